@@ -1,0 +1,70 @@
+use std::collections::BTreeSet;
+
+use cohortkit_testkit::{random, simd_levels};
+
+use super::*;
+use crate::block::IDS;
+
+/// Sets that are empty, sparse, dense, narrow or full, across a few blocks with a gap.
+fn sets(seed: u64, count: usize) -> Vec<BTreeSet<u64>> {
+    let mut draws = random(seed);
+    let mut below = |limit: usize| draws.next().unwrap() % limit as u64;
+    let set = |_| match below(8) {
+        0 => BTreeSet::new(),
+        1 => (IDS as u64..2 * IDS as u64 + below(100)).collect(),
+        2 => (0..below(3000)).map(|id| id + 15_000).collect(),
+        3 => (0..9000).map(|_| below(IDS)).collect(),
+        _ => (0..below(900))
+            .map(|_| below(2 * IDS) + below(2) * (u64::MAX - 2 * IDS as u64 + 1))
+            .collect(),
+    };
+    (0..count).map(set).collect()
+}
+
+#[test]
+fn both_kernels_match_a_naive_loop_at_every_simd_level() {
+    let bitmaps = |sets: &[BTreeSet<u64>]| -> Vec<Bitmap> {
+        sets.iter().map(|set| set.iter().copied().collect()).collect()
+    };
+    for (seed, width) in [(1, 1), (2, 63), (3, 64), (4, 131)] {
+        let (row_sets, column_sets) = (sets(seed, 21), sets(seed + 100, width));
+        let (row_maps, column_maps) = (bitmaps(&row_sets), bitmaps(&column_sets));
+        let columns: Vec<_> = column_maps.iter().collect();
+        let range =
+            |i: usize| if i < 12 { i.min(width)..width } else { width * i / 50..width * i / 21 };
+        let rows = row_maps.iter().enumerate().map(|(i, set)| Row { set, columns: range(i) });
+        let rows: Vec<_> = rows.collect();
+
+        let results = simd_levels().into_iter().flat_map(|level| {
+            [true, false].map(|transpose| {
+                (level, count_with(level, &rows, &columns, |_| transpose).unwrap())
+            })
+        });
+        let results: Vec<_> = results.collect();
+        for (row, column) in (0..rows.len()).flat_map(|row| (0..width).map(move |c| (row, c))) {
+            let naive = row_sets[row].intersection(&column_sets[column]).count() as u64;
+            let expected = range(row).contains(&column).then_some(naive as f64);
+            for (level, matrix) in &results {
+                assert_eq!(matrix.get(row, column).map(|cell| cell.value), expected, "{level:?}");
+                assert_eq!(count_pair(*level, rows[row].set, columns[column]), naive, "{level:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn combining_blocks_matches_a_naive_loop_at_every_simd_level() {
+    let block = |seed| {
+        Bitmap::from_iter(random(seed).take(9000).map(|id| id % IDS as u64)).blocks.remove(0)
+    };
+    let (a, b) = (block(1), block(2));
+    let naive: Vec<u64> = a.iter().filter(|&id| !b.contains(id)).collect();
+    for level in simd_levels() {
+        let mut result = a.clone();
+        dispatch!(level, simd => result.combine(simd, &b, |a, b| a & !b));
+        assert_eq!(
+            (result.len as usize, result.iter().collect::<Vec<_>>()),
+            (naive.len(), naive.clone())
+        );
+    }
+}

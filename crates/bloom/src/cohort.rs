@@ -1,0 +1,90 @@
+use cohortkit_core::{Capabilities, Cohort, Estimate, Matrix, Operation, Result, Row};
+
+use crate::{Bloom, encoding, find, sizing::Model, stage::Block};
+
+impl Cohort for Bloom {
+    const CAPABILITIES: Capabilities = Capabilities::sketch(
+        "bloom",
+        &[Operation::Membership, Operation::TestAndAdd],
+        "ids share its bits, so it cannot tell whose a bit is",
+    );
+
+    fn insert_many(&mut self, ids: &[u64]) {
+        for ids in ids.chunks(4096) {
+            self.add(ids, &mut [false; 4096][..ids.len()]);
+        }
+    }
+
+    fn count(&self) -> Estimate {
+        let (mut total, mut largest, mut admitted) = (Estimate::exact(0), 0.0_f64, 1.0);
+        for stage in &self.stages {
+            // A later stage never saw the ids that an earlier one mistook for its own.
+            let count = stage.count_with(stage);
+            let mistaken = count.value / admitted - count.value;
+            total = total.plus(count).plus(Estimate::normal(mistaken, mistaken.sqrt()));
+            largest = largest.max(count.low);
+            if self.stages.len() > 1 {
+                let load = count.value / stage.blocks.len() as f64;
+                admitted *= 1.0 - Model::new(stage.plan.k).rate_at(load).min(0.5);
+            }
+        }
+        if self.stages_overlap { Estimate::new(total.value, largest, total.high) } else { total }
+    }
+
+    fn union_with(&mut self, other: &Self) -> Result<()> {
+        self.check_alike(other)?;
+        let either_is_empty = [&*self, other].iter().any(|filter| filter.stages[0].len == 0);
+        for theirs in &other.stages {
+            let mut alike = self.stages.iter_mut().filter(|mine| mine.plan == theirs.plan);
+            if !alike.any(|mine| mine.absorb(theirs)) {
+                self.stages.push(theirs.clone());
+            }
+        }
+        self.stages.sort_by_key(|stage| stage.plan.tier);
+        self.stages_overlap |= other.stages_overlap || (self.stages.len() > 1 && !either_is_empty);
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        self.stages.iter().map(|stage| stage.blocks.capacity() * size_of::<Block>()).sum()
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        encoding::encode(self)
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        encoding::decode(bytes)
+    }
+
+    fn union_count(&self, other: &Self) -> Result<Estimate> {
+        self.check_alike(other)?;
+        if let ([a], [b]) = (&self.stages[..], &other.stages[..])
+            && a.plan == b.plan
+        {
+            return Ok(a.count_with(b));
+        }
+        let mut union = self.clone();
+        union.union_with(other)?;
+        Ok(union.count())
+    }
+
+    fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {
+        let counted = |filter| (filter, Self::count(filter));
+        Matrix::pairwise(rows, columns, counted, |(a, a_count), (b, b_count)| {
+            Ok(Estimate::overlap(*a_count, *b_count, a.union_count(b)?))
+        })
+    }
+
+    fn contains_many(&self, ids: &[u64]) -> Result<Vec<bool>> {
+        let mut found = vec![false; ids.len()];
+        find(&self.stages, ids, &mut found);
+        Ok(found)
+    }
+
+    fn test_and_add(&mut self, ids: &[u64]) -> Result<Vec<bool>> {
+        let mut are_new = vec![false; ids.len()];
+        self.add(ids, &mut are_new);
+        Ok(are_new)
+    }
+}

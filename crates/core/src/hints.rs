@@ -1,0 +1,42 @@
+//! Hints to the CPU and the kernel for large tables with random access. None changes a result.
+#![expect(unsafe_code)]
+
+use std::collections::TryReserveError;
+
+/// Starts loading the cache line that holds `value`.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    let address = std::ptr::from_ref(value);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch has no effect that a program can see.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch has no effect that a program can see.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
+    }
+    let _ = address;
+}
+
+/// `len` copies of `value`, on huge pages where the system grants them, which spares a random
+/// access its walk of the page table.
+pub fn table<T: Clone>(value: T, len: usize) -> Result<Vec<T>, TryReserveError> {
+    let mut table = Vec::<T>::new();
+    table.try_reserve_exact(len)?;
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = table.as_mut_ptr().cast::<u8>();
+        let skip = start.align_offset(HUGE_PAGE);
+        let bytes = (len * size_of::<T>()).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+        if bytes > 0 {
+            // SAFETY: the range lies within the allocation, and this advice leaves its contents be.
+            unsafe { libc::madvise(start.add(skip).cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
+    }
+    table.resize(len, value);
+    Ok(table)
+}

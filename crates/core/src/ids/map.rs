@@ -1,0 +1,83 @@
+use std::ops::Range;
+
+use crate::{Dictionary, Id, IdSpace, Ids, Result};
+
+/// The largest end of a direct range that leaves room for every dictionary index after it.
+const DIRECT_LIMIT: u64 = u64::MAX - Dictionary::CAPACITY as u64;
+
+/// Maps users' own ids to the `u64`s that a backend holds.
+///
+/// For a sketch that is [`Id::fingerprint`]. For an exact backend, integers in a *direct* range
+/// stand for themselves, and every other id is numbered by a dictionary from the end of that
+/// range, so the two never collide.
+#[derive(Debug, Clone)]
+pub struct IdMap {
+    /// `None` when ids are hashed.
+    direct: Option<Range<u64>>,
+    dictionary: Dictionary,
+}
+
+impl IdMap {
+    /// A mapping that suits any ids that may come.
+    pub fn new(space: IdSpace) -> Self {
+        match space {
+            IdSpace::Any => Self::direct(0..u64::MAX),
+            IdSpace::Dense => Self::direct(0..0),
+            IdSpace::Hashed => Self { direct: None, dictionary: Dictionary::default() },
+        }
+    }
+
+    /// An exact mapping in which these integers stand for themselves.
+    pub fn direct(integers: Range<u64>) -> Self {
+        let direct = Some(integers.start..integers.end.min(DIRECT_LIMIT));
+        Self { direct, dictionary: Dictionary::default() }
+    }
+
+    /// The mapping for these distinct users. Where most are integers that lie close together,
+    /// at least about one in eight, a dense backend takes those without a dictionary.
+    pub fn fitted(space: IdSpace, users: &Ids) -> Self {
+        if space != IdSpace::Dense {
+            return Self::new(space);
+        }
+        let integer = |id| if let Id::Integer(integer) = id { Some(integer) } else { None };
+        let mut integers: Vec<u64> = users.iter().filter_map(integer).collect();
+        if integers.is_empty() {
+            return Self::new(space);
+        }
+        let (middle, reach) = (integers.len() / 2, (integers.len() as u64 * 4).max(1 << 15));
+        let median = *integers.select_nth_unstable(middle).1;
+        integers.retain(|integer| integer.abs_diff(median) <= reach);
+        match (integers.iter().min(), integers.iter().max()) {
+            (Some(&low), Some(&high)) if integers.len() * 2 > users.len() => {
+                Self::direct(low..high.saturating_add(1))
+            }
+            _ => Self::new(space),
+        }
+    }
+
+    /// The backend's id for each user.
+    pub fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>> {
+        let Some(direct) = &self.direct else {
+            return Ok(users.iter().map(|id| id.fingerprint()).collect());
+        };
+        // No direct integer equals the range's end, so that marks the places still to fill.
+        let itself = |id| match id {
+            Id::Integer(integer) if direct.contains(&integer) => integer,
+            _ => direct.end,
+        };
+        let mut ids: Vec<u64> = users.iter().map(itself).collect();
+        if ids.contains(&direct.end) {
+            let mut places = ids.iter_mut().filter(|id| **id == direct.end);
+            let others = users.iter().filter(|&id| itself(id) == direct.end);
+            self.dictionary.resolve(others, |index| {
+                places.next().into_iter().for_each(|id| *id += u64::from(index));
+            })?;
+        }
+        Ok(ids)
+    }
+
+    /// Gives back the memory that was held for growth.
+    pub fn compact(&mut self) {
+        self.dictionary.compact();
+    }
+}

@@ -1,0 +1,12 @@
+//! Users' own ids, and the one place where they become the `u64`s that cohorts hold.
+
+mod batch;
+mod dictionary;
+mod id;
+mod map;
+mod table;
+
+pub use batch::Ids;
+pub use dictionary::Dictionary;
+pub use id::{Id, hash_id};
+pub use map::IdMap;

@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod capabilities;
+mod cohort;
+pub mod encoding;
+mod error;
+mod estimate;
+mod evaluate;
+pub mod hints;
+mod ids;
+mod key;
+mod matrix;
+mod memory;
+mod query;
+mod store;
+
+pub use capabilities::{Capabilities, IdSpace, Operation};
+pub use cohort::Cohort;
+pub use error::{Error, Result};
+pub use estimate::{Estimate, Z_95};
+pub use ids::{Dictionary, Id, IdMap, Ids, hash_id};
+pub use key::{Key, Period, Subject, Time, Unit};
+pub use matrix::{Matrix, Row, Shape};
+pub use memory::MemoryStore;
+pub use query::{Answer, Node, Query, SetId};
+pub use store::Store;

@@ -1,0 +1,107 @@
+use std::ops::Range;
+
+use crate::{Error, Estimate, Result};
+
+/// A row of a matrix: a set, and the columns to count it against.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Row<S> {
+    /// The row's set.
+    pub set: S,
+    /// Indexes into the matrix's columns.
+    pub columns: Range<usize>,
+}
+
+impl<S> Row<S> {
+    /// The rows of a retention matrix: set `i` against columns `i..columns`.
+    pub fn triangle(sets: impl IntoIterator<Item = S>, columns: usize) -> Vec<Self> {
+        let row = |(i, set): (usize, S)| Self { set, columns: i.min(columns)..columns };
+        sets.into_iter().enumerate().map(row).collect()
+    }
+}
+
+/// Which cells a matrix has, and where each lies when the rows are laid end to end.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Shape {
+    /// Each row's first cell and its columns.
+    rows: Vec<(usize, Range<usize>)>,
+    cells: usize,
+}
+
+impl Shape {
+    /// The shape of these rows. Fails if one names a column that does not exist.
+    pub fn new<S>(rows: &[Row<S>], columns: usize) -> Result<Self> {
+        let mut shape = Self::default();
+        for Row { columns: range, .. } in rows {
+            if range.start > range.end || range.end > columns {
+                return Err(Error::Invalid(format!("a row wants columns {range:?} of {columns}")));
+            }
+            shape.rows.push((shape.cells, range.clone()));
+            shape.cells += range.len();
+        }
+        Ok(shape)
+    }
+
+    /// The number of cells.
+    pub fn cells(&self) -> usize {
+        self.cells
+    }
+
+    /// The position of a cell, if the matrix has it.
+    #[inline]
+    pub fn position(&self, row: usize, column: usize) -> Option<usize> {
+        let (first, columns) = self.rows.get(row)?;
+        columns.contains(&column).then(|| first + (column - columns.start))
+    }
+
+    /// A matrix of this shape with exact counts, given row after row.
+    pub fn with_counts(self, counts: Vec<u64>) -> Matrix {
+        Matrix { shape: self, cells: Cells::Exact(counts) }
+    }
+}
+
+/// The overlaps of row sets with column sets.
+#[derive(Debug, Clone)]
+pub struct Matrix {
+    shape: Shape,
+    cells: Cells,
+}
+
+#[derive(Debug, Clone)]
+enum Cells {
+    Exact(Vec<u64>),
+    Estimated(Vec<Estimate>),
+}
+
+impl Matrix {
+    /// Counts cell by cell, after passing each set through `prepare` once.
+    pub fn pairwise<'a, C, P>(
+        rows: &[Row<&'a C>],
+        columns: &[&'a C],
+        prepare: impl Fn(&'a C) -> P,
+        overlap: impl Fn(&P, &P) -> Result<Estimate>,
+    ) -> Result<Self> {
+        let shape = Shape::new(rows, columns.len())?;
+        let prepared: Vec<P> = rows.iter().map(|row| prepare(row.set)).collect();
+        let mut cells = vec![Estimate::exact(0); shape.cells];
+        // Columns are the large sets, so each stays in cache while the rows pass by.
+        for (column, set) in columns.iter().enumerate() {
+            let set = prepare(set);
+            for (row, row_set) in prepared.iter().enumerate() {
+                if let Some(position) = shape.position(row, column) {
+                    cells[position] = overlap(row_set, &set)?;
+                }
+            }
+        }
+        Ok(Self { shape, cells: Cells::Estimated(cells) })
+    }
+
+    /// One cell, or `None` outside the row's range of columns.
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> Option<Estimate> {
+        let position = self.shape.position(row, column)?;
+        match &self.cells {
+            Cells::Exact(counts) => counts.get(position).copied().map(Estimate::exact),
+            Cells::Estimated(estimates) => estimates.get(position).copied(),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+use std::{
+    borrow::Cow,
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
+};
+
+use crate::{
+    Answer, Capabilities, Cohort, Error, IdMap, Ids, Key, Operation, Period, Query, Result, Store,
+    Subject, Unit,
+};
+
+/// A [`Store`] on the heap, for any [`Cohort`].
+pub struct MemoryStore<C> {
+    /// Not a set to copy, since an empty Bloom filter is as large as a full one.
+    new_set: Box<dyn Fn() -> Result<C> + Send + Sync>,
+    ids: IdMap,
+    sets: HashMap<Key, C>,
+    recorded: BTreeSet<Period>,
+    horizons: BTreeMap<Unit, Period>,
+}
+
+impl<C: Cohort> MemoryStore<C> {
+    /// A store whose empty sets come from `new_set`, always with the same parameters.
+    pub fn new(new_set: impl Fn() -> Result<C> + Send + Sync + 'static) -> Self {
+        Self::with_ids(IdMap::new(C::CAPABILITIES.ids), new_set)
+    }
+
+    /// Like [`new`](Self::new), with a chosen mapping such as [`IdMap::fitted`].
+    pub fn with_ids(ids: IdMap, new_set: impl Fn() -> Result<C> + Send + Sync + 'static) -> Self {
+        let (sets, recorded, horizons) = Default::default();
+        Self { new_set: Box::new(new_set), ids, sets, recorded, horizons }
+    }
+
+    /// The set under a key, if anything was written to it.
+    pub fn get(&self, key: &Key) -> Option<&C> {
+        self.sets.get(key)
+    }
+
+    fn set_mut(&mut self, key: &Key) -> Result<&mut C> {
+        Ok(match self.sets.entry(key.clone()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert((self.new_set)()?),
+        })
+    }
+
+    fn is_dropped(&self, period: Period) -> bool {
+        self.horizons.get(&period.unit).is_some_and(|&horizon| period < horizon)
+    }
+}
+
+impl<C: Cohort> Store for MemoryStore<C> {
+    fn capabilities(&self) -> Capabilities {
+        C::CAPABILITIES
+    }
+
+    fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>> {
+        self.ids.resolve(users)
+    }
+
+    fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()> {
+        match key {
+            _ if ids.is_empty() => {}
+            Key::Period(subject, period) if self.is_dropped(*period) => {
+                if *subject == Subject::Active {
+                    self.set_mut(&Key::Earlier(period.unit))?.insert_many(ids);
+                }
+            }
+            _ => self.set_mut(key)?.insert_many(ids),
+        }
+        Ok(())
+    }
+
+    fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
+        C::CAPABILITIES.require(Operation::TestAndAdd)?;
+        match key {
+            Key::Period(_, period) if self.is_dropped(*period) => {
+                Err(Error::Invalid("cannot test ids against a dropped period".into()))
+            }
+            _ => self.set_mut(key)?.test_and_add(ids),
+        }
+    }
+
+    fn record(&mut self, period: Period) -> Result<()> {
+        if !self.is_dropped(period) {
+            self.recorded.insert(period);
+        }
+        Ok(())
+    }
+
+    fn recorded(&self, unit: Unit) -> Result<Vec<Period>> {
+        Ok(self.recorded.iter().copied().filter(|period| period.unit == unit).collect())
+    }
+
+    fn horizon(&self, unit: Unit) -> Result<Option<Period>> {
+        Ok(self.horizons.get(&unit).copied())
+    }
+
+    fn drop_before(&mut self, horizon: Period) -> Result<()> {
+        let is_old = |period: &Period| period.unit == horizon.unit && *period < horizon;
+        let earlier_key = Key::Earlier(horizon.unit);
+        let mut earlier = self.get(&earlier_key).cloned().map_or_else(&self.new_set, Ok)?;
+        for (key, set) in &self.sets {
+            if matches!(key, Key::Period(Subject::Active, period) if is_old(period)) {
+                earlier.union_with(set)?;
+            }
+        }
+        self.sets.insert(earlier_key, earlier);
+        self.sets.retain(|key, _| !matches!(key, Key::Period(_, period) if is_old(period)));
+        self.recorded.retain(|period| !is_old(period));
+        if !self.is_dropped(horizon) {
+            self.horizons.insert(horizon.unit, horizon);
+        }
+        Ok(())
+    }
+
+    fn compact(&mut self) -> Result<()> {
+        self.ids.compact();
+        self.sets.values_mut().for_each(C::compact);
+        Ok(())
+    }
+
+    fn run(&self, query: &Query) -> Result<Answer> {
+        let empty = LazyCell::new(&self.new_set);
+        query.evaluate(|key| {
+            Ok(match (key, self.get(key)) {
+                (Key::Period(_, period), _) if !self.recorded.contains(period) => None,
+                (_, Some(set)) => Some(Cow::Borrowed(set)),
+                (_, None) => Some(Cow::Borrowed(empty.as_ref().map_err(Error::clone)?)),
+            })
+        })
+    }
+}

@@ -1,0 +1,38 @@
+use crate::{Answer, Capabilities, Ids, Key, Period, Query, Result, Unit};
+
+/// Named cohorts, anywhere.
+///
+/// Writes are idempotent and their order does not matter. A set of a recorded period that was
+/// never written is empty; a set of any other period is missing.
+pub trait Store: Send + Sync {
+    /// What the backend can do.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Maps users' own ids to the ids that this store's sets hold, the same way every time.
+    fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>>;
+
+    /// Adds resolved ids to a set.
+    fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()>;
+
+    /// Adds resolved ids to a set in order, and says of each whether it was new.
+    fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>>;
+
+    /// Declares that a period's events have been inserted, even if there were none.
+    fn record(&mut self, period: Period) -> Result<()>;
+
+    /// The recorded periods that have not been dropped, in ascending order.
+    fn recorded(&self, unit: Unit) -> Result<Vec<Period>>;
+
+    /// The first period that has not been dropped, if any have been.
+    fn horizon(&self, unit: Unit) -> Result<Option<Period>>;
+
+    /// Drops the periods before this one for good, after adding their active users to
+    /// [`Key::Earlier`]. Later writes to them are treated likewise.
+    fn drop_before(&mut self, period: Period) -> Result<()>;
+
+    /// Gives back memory that was held for growth. No answer changes.
+    fn compact(&mut self) -> Result<()>;
+
+    /// Answers a query.
+    fn run(&self, query: &Query) -> Result<Answer>;
+}

@@ -1,0 +1,67 @@
+use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Result};
+
+use crate::{IdSet, encoding};
+
+impl Cohort for IdSet {
+    const CAPABILITIES: Capabilities = Capabilities::exact("set", IdSpace::Any);
+
+    fn insert_many(&mut self, ids: &[u64]) {
+        self.0.extend(ids);
+    }
+
+    fn count(&self) -> Estimate {
+        Estimate::exact(self.len())
+    }
+
+    fn union_with(&mut self, other: &Self) -> Result<()> {
+        self.0.extend(&other.0);
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.allocation_size()
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        encoding::encode(self)
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        encoding::decode(bytes)
+    }
+
+    fn compact(&mut self) {
+        self.0.shrink_to_fit();
+    }
+
+    fn overlap(&self, other: &Self) -> Result<Estimate> {
+        Ok(Estimate::exact(self.0.intersection(&other.0).count() as u64))
+    }
+
+    fn intersect_with(&mut self, other: &Self) -> Result<()> {
+        self.0 &= &other.0;
+        Ok(())
+    }
+
+    fn difference_with(&mut self, other: &Self) -> Result<()> {
+        self.0 -= &other.0;
+        Ok(())
+    }
+
+    fn contains_many(&self, ids: &[u64]) -> Result<Vec<bool>> {
+        Ok(ids.iter().map(|&id| self.contains(id)).collect())
+    }
+
+    fn test_and_add(&mut self, ids: &[u64]) -> Result<Vec<bool>> {
+        Ok(ids.iter().map(|&id| self.insert(id)).collect())
+    }
+
+    fn remove_many(&mut self, ids: &[u64]) -> Result<()> {
+        ids.iter().for_each(|&id| _ = self.remove(id));
+        Ok(())
+    }
+
+    fn members(&self) -> Result<Vec<u64>> {
+        Ok(self.sorted())
+    }
+}

@@ -1,0 +1,53 @@
+//! Stored forms: damage is refused, and formats do not drift.
+
+use cohortkit_core::{Cohort, Error};
+use proptest::{prelude::*, sample::Index};
+use serde::{Serialize, de::DeserializeOwned};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{assert_count, batches, for_all};
+
+pub fn check_damage<C: Cohort>(empty: &C) {
+    let place = prop_oneof![0..64_usize, any::<usize>()];
+    for_all(256, (batches(), place, 1..=255_u8, any::<Index>()), |(ids, place, flip, cut)| {
+        let mut cohort = empty.clone();
+        cohort.insert_many(&ids);
+        let mut bytes = cohort.encode();
+        let is_refused = |bytes: &[u8]| matches!(C::decode(bytes), Err(Error::Corrupt(_)));
+        assert!(is_refused(&bytes[..cut.index(bytes.len())]));
+        assert!(is_refused(&[&bytes[..], &[0]].concat()));
+        let (place, sealed) = (place % bytes.len(), bytes.len() - 8);
+        bytes[place] ^= flip;
+        assert!(is_refused(&bytes));
+
+        // With the checksum made good, the backend's own validation is all that stands.
+        let checksum = xxh3_64(&bytes[..sealed]);
+        bytes[sealed..].copy_from_slice(&checksum.to_le_bytes());
+        if let Ok(mut altered) = C::decode(&bytes) {
+            assert!(altered.count().high.is_finite());
+            assert!(
+                altered.overlap(&cohort).is_ok_and(|n| n.high.is_finite())
+                    || altered.union_with(&cohort).is_err()
+            );
+            altered.insert_many(&ids);
+            C::decode(&altered.encode()).unwrap();
+        }
+    });
+}
+
+/// Checks that `fixture`, which an earlier release wrote from `empty` with `ids` inserted, still
+/// opens whole, and that the same ids still hash and encode to the same bytes.
+pub fn check_fixture<C: Cohort>(fixture: &[u8], mut empty: C, ids: impl IntoIterator<Item = u64>) {
+    let ids = Vec::from_iter(ids);
+    assert_count(C::decode(fixture).unwrap().count(), ids.len(), C::CAPABILITIES.exact);
+    empty.insert_many(&ids);
+    assert!(empty.encode() == fixture, "the format has changed: give it a new version");
+}
+
+/// Checks that a cohort survives serde, and that damage is an error there too.
+pub fn check_serde<C: Cohort + Serialize + DeserializeOwned>(mut cohort: C) {
+    cohort.insert_many(&[1, 2, 1 << 40]);
+    let json = serde_json::to_string(&cohort).unwrap();
+    assert_eq!(serde_json::from_str::<C>(&json).unwrap().encode(), cohort.encode());
+    assert!(serde_json::from_str::<C>(&json.replace(']', ",0]")).is_err());
+}

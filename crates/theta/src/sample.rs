@@ -1,0 +1,51 @@
+//! Counts and intervals from sampled hashes, without building a sketch for each answer.
+
+use cohortkit_core::{Error, Estimate, Result, Z_95};
+
+use crate::Theta;
+
+/// The hashes of a set that fall below a threshold, ascending.
+pub struct Sample {
+    k: u32,
+    hashes: Vec<u64>,
+    /// The threshold as a share of all hashes: each member's chance of being sampled.
+    theta: f64,
+}
+
+impl Sample {
+    pub fn of(sketch: &Theta) -> Self {
+        let snapshot = sketch.snapshot();
+        let hashes = snapshot.iter().map(|entry| entry.hash()).collect();
+        Self { k: sketch.k(), hashes, theta: snapshot.theta() }
+    }
+
+    pub fn overlap(&self, other: &Self) -> Result<Estimate> {
+        Error::unless_equal("k", self.k, other.k)?;
+        let (mut mine, mut theirs, mut common) = (0, 0, 0);
+        // A common hash is below both thresholds, so no filter is needed.
+        while let (Some(a), Some(b)) = (self.hashes.get(mine), other.hashes.get(theirs)) {
+            common += usize::from(a == b);
+            mine += usize::from(a <= b);
+            theirs += usize::from(b <= a);
+        }
+        Ok(estimate(common, self.theta.min(other.theta)).within(self.count(), other.count()))
+    }
+
+    fn count(&self) -> Estimate {
+        estimate(self.hashes.len(), self.theta)
+    }
+}
+
+/// The size of a set of which `sampled` members were drawn, each with probability `theta`. The
+/// interval is the binomial score interval, which stays honest when few or none were drawn.
+pub fn estimate(sampled: usize, theta: f64) -> Estimate {
+    if theta >= 1.0 {
+        return Estimate::exact(sampled as u64);
+    }
+    let (sampled, spread) = (sampled as f64, Z_95 * Z_95 * (1.0 - theta));
+    let margin = (spread * (sampled + spread / 4.0)).sqrt();
+    let (low, high) = (sampled + spread / 2.0 - margin, sampled + spread / 2.0 + margin);
+    // With none drawn, rounding must not lift the lower end off zero.
+    let low = if sampled == 0.0 { 0.0 } else { (low / theta).max(sampled) };
+    Estimate::new(sampled / theta, low, high / theta)
+}
