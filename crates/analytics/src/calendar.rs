@@ -1,0 +1,176 @@
+use std::{fmt, str::FromStr};
+
+use cohortkit_core::{Error, Period, Result, Time, Unit};
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    tz::Offset,
+};
+
+use crate::zone::Zone;
+
+const HOUR: i64 = 3600;
+const DAY: i64 = 24 * HOUR;
+
+/// The first day of a week.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum WeekStart {
+    /// ISO weeks, labelled like `2026-W23`.
+    #[default]
+    Monday,
+    /// Weeks labelled with their Sunday's date.
+    Sunday,
+}
+
+impl WeekStart {
+    /// The days of its week that came before Thursday 1970-01-01.
+    fn lead(self) -> i64 {
+        match self {
+            Self::Monday => 3,
+            Self::Sunday => 4,
+        }
+    }
+}
+
+impl fmt::Display for WeekStart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Monday => "monday",
+            Self::Sunday => "sunday",
+        })
+    }
+}
+
+impl FromStr for WeekStart {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        [Self::Monday, Self::Sunday]
+            .into_iter()
+            .find(|start| start.to_string().eq_ignore_ascii_case(name))
+            .ok_or_else(|| Error::Invalid("a week starts on monday or sunday".into()))
+    }
+}
+
+/// Cuts time into periods of one unit, in one zone.
+///
+/// Days, weeks and months follow the zone's clock, so a day may have 23 or 25 hours. Hours are
+/// real hours: the one that a clock change repeats is two periods.
+#[derive(Debug, Clone)]
+pub struct Calendar {
+    unit: Unit,
+    zone: Zone,
+    week_start: WeekStart,
+}
+
+impl Calendar {
+    /// A calendar in the zone with this IANA name, from the zone data built into the program.
+    pub fn new(unit: Unit, zone: &str, week_start: WeekStart) -> Result<Self> {
+        Ok(Self { unit, zone: Zone::named(zone)?, week_start })
+    }
+
+    /// A calendar in UTC whose weeks start on Monday.
+    pub fn utc(unit: Unit) -> Self {
+        Self { unit, zone: Zone::utc(), week_start: WeekStart::Monday }
+    }
+
+    /// The length of its periods.
+    pub fn unit(&self) -> Unit {
+        self.unit
+    }
+
+    /// The name of its zone.
+    pub fn zone(&self) -> &str {
+        &self.zone.name
+    }
+
+    /// The first day of its weeks.
+    pub fn week_start(&self) -> WeekStart {
+        self.week_start
+    }
+
+    /// The period that holds a time. Fails outside [`Time::RANGE`].
+    #[inline]
+    pub fn period(&self, time: Time) -> Result<Period> {
+        if !Time::RANGE.contains(&time.seconds()) {
+            return Err(Error::Invalid("a time is outside the years 1900 to 2199".into()));
+        }
+        let index = match self.unit {
+            Unit::Hour => {
+                let (offset, local) = (self.zone.offset(time), self.zone.local(time));
+                local.div_euclid(HOUR) - offset.div_euclid(HOUR)
+            }
+            Unit::Day => self.day(time),
+            Unit::Week => (self.day(time) + self.week_start.lead()).div_euclid(7),
+            Unit::Month => {
+                let date = civil(self.zone.local(time));
+                (i64::from(date.year()) - 1970) * 12 + i64::from(date.month()) - 1
+            }
+        };
+        Ok(Period { unit: self.unit, index: index as i32 })
+    }
+
+    /// When a period begins.
+    pub fn start(&self, period: Period) -> Time {
+        let index = i64::from(period.index);
+        match period.unit {
+            Unit::Hour => {
+                Time::Utc(index * HOUR - self.zone.offset(Time::Utc(index * HOUR)).rem_euclid(HOUR))
+            }
+            Unit::Day => Time::Local(index * DAY),
+            Unit::Week => Time::Local((index * 7 - self.week_start.lead()) * DAY),
+            Unit::Month => {
+                let year = (1970 + index.div_euclid(12)).clamp(1, 9999) as i16;
+                Self::midnight(Date::constant(year, index.rem_euclid(12) as i8 + 1, 1))
+            }
+        }
+    }
+
+    /// A period's name: `2026-06-01T09`, `2026-06-01`, `2026-W23` or `2026-06`. Outside UTC an hour
+    /// also has its offset, which tells a repeated hour from its twin.
+    pub fn label(&self, period: Period) -> String {
+        let start = self.start(period);
+        let format = match (period.unit, self.week_start) {
+            (Unit::Hour, _) => "%FT%H",
+            (Unit::Day, _) | (Unit::Week, WeekStart::Sunday) => "%F",
+            (Unit::Week, WeekStart::Monday) => "%G-W%V",
+            (Unit::Month, _) => "%Y-%m",
+        };
+        let label = civil(self.zone.local(start)).strftime(format).to_string();
+        match Offset::from_seconds(self.zone.offset(start) as i32) {
+            Ok(offset) if period.unit == Unit::Hour && self.zone() != "UTC" => {
+                format!("{label}{offset}")
+            }
+            _ => label,
+        }
+    }
+
+    /// The date in the zone at a time.
+    pub fn date(&self, time: Time) -> Date {
+        civil(self.zone.local(time)).date()
+    }
+
+    /// The beginning of a date, in whatever zone it is read.
+    pub fn midnight(date: Date) -> Time {
+        Time::Local(date.duration_since(Date::constant(1970, 1, 1)).as_secs())
+    }
+
+    /// Days since 1970-01-01 in the zone.
+    #[inline]
+    pub(crate) fn day(&self, time: Time) -> i64 {
+        self.zone.local(time).div_euclid(DAY)
+    }
+
+    /// The last period that a date reaches, and whether the date finishes it.
+    pub(crate) fn end_of(&self, date: Date) -> Result<(Period, bool)> {
+        let next_day = Time::Local(Self::midnight(date).seconds() + DAY);
+        let next = self.period(next_day)?;
+        let finishes = self.day(self.start(next)) == self.day(next_day);
+        Ok((Period { index: next.index - i32::from(finishes), ..next }, finishes))
+    }
+}
+
+#[inline]
+fn civil(seconds: i64) -> DateTime {
+    Offset::UTC.to_datetime(Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX))
+}

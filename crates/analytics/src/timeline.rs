@@ -1,0 +1,65 @@
+use cohortkit_core::{Error, Period, Result};
+
+/// How far a figure can be trusted to stay as it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum State {
+    /// Its periods have ended.
+    Complete,
+    /// Its last period is still running.
+    Partial,
+    /// It depends on a period that was never recorded, or was dropped. It has no number.
+    Missing,
+}
+
+impl State {
+    /// Its name in output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::Partial => "partial",
+            Self::Missing => "missing",
+        }
+    }
+}
+
+/// The consecutive periods that a question covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Timeline {
+    first: Period,
+    periods: usize,
+    last_is_finished: bool,
+}
+
+impl Timeline {
+    /// The most periods: over a year of hours, or 27 years of days. A matrix grows with the square.
+    pub const MAX_PERIODS: usize = 10_000;
+
+    /// `periods` periods from `first`, of which only the last may still be running.
+    pub fn new(first: Period, periods: usize, last_is_finished: bool) -> Result<Self> {
+        if periods > Self::MAX_PERIODS {
+            let (unit, limit) = (first.unit, Self::MAX_PERIODS);
+            let cause = format!("{periods} {unit}s are more than the limit of {limit} periods");
+            return Err(Error::TooLarge(format!("{cause}: use a longer period")));
+        }
+        if periods == 0 || first.index.checked_add(periods as i32).is_none() {
+            return Err(Error::Invalid("a timeline needs at least one period".into()));
+        }
+        Ok(Self { first, periods, last_is_finished })
+    }
+
+    /// The periods, in order.
+    pub fn periods(self) -> impl ExactSizeIterator<Item = Period> + DoubleEndedIterator {
+        (0..self.periods).map(move |position| self.period(position))
+    }
+
+    /// The period at a position.
+    pub fn period(self, position: usize) -> Period {
+        Period { index: self.first.index.wrapping_add(position as i32), ..self.first }
+    }
+
+    /// The number of periods that have ended: all, or all but the last.
+    pub fn finished(self) -> usize {
+        self.periods - usize::from(!self.last_is_finished)
+    }
+}

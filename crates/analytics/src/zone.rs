@@ -1,0 +1,69 @@
+use cohortkit_core::{Error, Result, Time};
+use jiff::{Timestamp, tz::TimeZone};
+
+/// A time zone's offsets, listed once so that no row needs a look-up by name or rule.
+#[derive(Debug, Clone)]
+pub struct Zone {
+    pub name: String,
+    /// Ascending, and never empty.
+    spans: Vec<Span>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Span {
+    from_utc: i64,
+    /// A reading that a clock change skips or repeats takes the offset from before the change.
+    from_local: i64,
+    offset: i64,
+}
+
+impl Zone {
+    pub fn utc() -> Self {
+        Self::new(&TimeZone::UTC)
+    }
+
+    pub fn named(name: &str) -> Result<Self> {
+        match TimeZone::get(name) {
+            Ok(zone) if !zone.is_unknown() => Ok(Self::new(&zone)),
+            _ => Err(Error::Invalid(format!(
+                "{name:?} is not a time zone: use an IANA name, such as Europe/Paris or UTC"
+            ))),
+        }
+    }
+
+    fn new(zone: &TimeZone) -> Self {
+        let start = Timestamp::constant(Time::RANGE.start, 0);
+        let offset = zone.to_offset(start).seconds().into();
+        let mut spans = vec![Span { from_utc: i64::MIN, from_local: i64::MIN, offset }];
+        for change in zone.following(start) {
+            let (from_utc, offset) =
+                (change.timestamp().as_second(), change.offset().seconds().into());
+            if from_utc >= Time::RANGE.end {
+                break;
+            }
+            let from_local = from_utc + spans[spans.len() - 1].offset.max(offset);
+            spans.push(Span { from_utc, from_local, offset });
+        }
+        Self { name: zone.iana_name().unwrap_or("UTC").into(), spans }
+    }
+
+    /// Seconds ahead of UTC.
+    #[inline]
+    pub fn offset(&self, time: Time) -> i64 {
+        let changes = &self.spans[1..];
+        let passed = match time {
+            Time::Utc(seconds) => changes.partition_point(|span| span.from_utc <= seconds),
+            Time::Local(seconds) => changes.partition_point(|span| span.from_local <= seconds),
+        };
+        self.spans[passed].offset
+    }
+
+    /// What a clock in the zone reads.
+    #[inline]
+    pub fn local(&self, time: Time) -> i64 {
+        match time {
+            Time::Utc(seconds) => seconds + self.offset(time),
+            Time::Local(seconds) => seconds,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use cohortkit_compare::{Backend, Budgets, Comparison, Results, units};
+use cohortkit_core::Unit;
+use cohortkit_report::comparison as report;
+
+use crate::{console, generate::WorkloadFlags, input::Input};
+
+/// Measure each backend's memory, latency and error, and recommend one for each job
+///
+/// With no FILE it measures a built-in workload.
+#[derive(clap::Args)]
+#[command(
+    mut_arg("files", |files| files.conflicts_with_all(["users", "periods", "ids", "seed"])),
+    after_help = "Example:\n  cohortkit compare events.csv.gz --max-memory 50MB --max-error 2%"
+)]
+pub struct Compare {
+    /// hour, day, week or month
+    #[arg(long, default_value = "week")]
+    period: Unit,
+    /// Only these, such as roaring,hll,bloom-0.01; a sketch's bare name means several sizes
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = Backend::sizes)]
+    backends: Vec<::std::vec::Vec<Backend>>,
+    /// Periods in a window of active users [default: 24 hours, 7 days, 4 weeks or 3 months]
+    #[arg(long, value_name = "PERIODS")]
+    window: Option<usize>,
+    /// Skip a backend that needs more than this [default: what the machine can spare]
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes)]
+    memory_limit: Option<u64>,
+    /// The folder for results.json, report.html and report.md
+    #[arg(long, value_name = "DIR", default_value = "cohortkit-report")]
+    out: PathBuf,
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+    /// The most memory, such as 64MB
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes, help_heading = "Budgets")]
+    max_memory: Option<u64>,
+    /// The worst error, such as 0.02 or 2% [default: exact backends only]
+    #[arg(long, value_name = "SHARE", value_parser = units::parse_share, help_heading = "Budgets")]
+    max_error: Option<f64>,
+    /// The longest median time of a whole operation, such as 10ms
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration, help_heading = "Budgets")]
+    max_latency: Option<u64>,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    workload: WorkloadFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+    Html,
+}
+
+impl Compare {
+    pub fn run(self) -> Result<()> {
+        let (activity, source) = if self.input.files.is_empty() {
+            let (workload, _progress) =
+                (self.workload.workload(self.period), console::progress(|| "Generating".into()));
+            (workload.activity()?, workload.source())
+        } else {
+            self.input.read(self.period)?
+        };
+        let unwritable = || format!("cannot write the report to {} (--out)", self.out.display());
+        // Before the long part, so that a bad folder does not cost the measurements.
+        fs::create_dir_all(&self.out).with_context(unwritable)?;
+        tempfile::tempfile_in(&self.out).with_context(unwritable)?;
+
+        let comparison = Comparison {
+            backends: if self.backends.is_empty() {
+                Backend::all()
+            } else {
+                self.backends.concat()
+            },
+            budgets: Budgets {
+                max_bytes: self.max_memory,
+                max_error: self.max_error,
+                max_latency_ns: self.max_latency,
+            },
+            window: self.window,
+            memory_limit: self.memory_limit,
+        };
+        let progress = console::progress(|| "Measuring ".into());
+        let results = comparison
+            .run(&activity, source, |backend| progress.set_message(backend.to_owned()))?;
+        drop(progress);
+        save(&results, &self.out).with_context(unwritable)?;
+
+        let path = format!("Report: {}", self.out.join("report.html").display());
+        let text = match self.format {
+            Format::Table => format!("{}\n{path}\n", report::text(&results)),
+            Format::Csv => report::csv(&results),
+            Format::Json => results.to_json(),
+            Format::Html => report::html(&results),
+        };
+        if !matches!(self.format, Format::Table) {
+            console::notice(path);
+        }
+        let mut out = console::output();
+        Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
+    }
+}
+
+/// Writes all three files before any replaces an earlier one, so a full disk leaves no partial report.
+fn save(results: &Results, folder: &Path) -> Result<()> {
+    let staging = tempfile::tempdir_in(folder)?;
+    let files = [
+        ("results.json", results.to_json()),
+        ("report.html", report::html(results)),
+        ("report.md", report::markdown(results)),
+    ];
+    files.iter().try_for_each(|(name, text)| fs::write(staging.path().join(name), text))?;
+    Ok(files
+        .iter()
+        .try_for_each(|(name, _)| fs::rename(staging.path().join(name), folder.join(name)))?)
+}

@@ -1,0 +1,103 @@
+//! A backend's answers against the exact ones.
+
+use cohortkit_analytics::Retention;
+use cohortkit_core::Estimate;
+
+use crate::{ErrorSummary, HeatMap, dataset::Dataset};
+
+/// The most tiles along a heat map's side: a year of weeks.
+const MAX_TILES: usize = 53;
+
+#[derive(Default)]
+struct Tally {
+    count: usize,
+    covered: usize,
+    sum: f64,
+    max: f64,
+}
+
+impl Tally {
+    fn add(&mut self, error: f64, is_covered: bool) {
+        self.count += 1;
+        self.covered += usize::from(is_covered);
+        self.sum += error.abs();
+        self.max = self.max.max(error.abs());
+    }
+
+    fn summary(&self) -> Option<ErrorSummary> {
+        let count = Some(self.count as f64).filter(|&count| count > 0.0)?;
+        Some(ErrorSummary {
+            mean: self.sum / count,
+            max: self.max,
+            coverage: Some(self.covered as f64 / count),
+        })
+    }
+}
+
+/// The absolute error of the rate, over complete cells past offset 0.
+pub fn of_retention(data: &Dataset, answer: &Retention) -> (Option<ErrorSummary>, Option<HeatMap>) {
+    let mut rows = vec![None; data.periods.len()];
+    answer.cohorts().for_each(|row| rows[row.position] = Some(row));
+    let mut tally = Tally::default();
+    let worst = |worst: &mut f64, cohort: usize, offset| {
+        let (truth, cell) =
+            (data.retained(cohort, offset), rows[cohort].and_then(|row| row.cell(offset)));
+        // A cell that the backend lost altogether is as wrong as a rate can be.
+        let rate = cell.and_then(|cell| cell.rate());
+        let error = rate.map_or(-1.0, |rate| rate - truth as f64 / data.retained(cohort, 0) as f64);
+        tally.add(
+            error,
+            cell.and_then(|cell| cell.users).is_some_and(|users| users.contains(truth)),
+        );
+        *worst = if error.abs() > worst.abs() { error } else { *worst };
+    };
+    let map = heat_map(data, worst, |worst| worst);
+    (tally.summary(), (tally.max > 0.0).then_some(map))
+}
+
+/// The exact rates, pooled within each tile.
+pub fn exact_retention(data: &Dataset) -> HeatMap {
+    let pool = |(retained, size): &mut (u64, u64), cohort, offset| {
+        *retained += data.retained(cohort, offset);
+        *size += data.retained(cohort, 0);
+    };
+    heat_map(data, pool, |(retained, size)| retained as f64 / size as f64)
+}
+
+/// The relative error, over complete windows that have any users.
+pub fn of_active(data: &Dataset, answer: &[Option<Estimate>]) -> Option<ErrorSummary> {
+    let complete = (data.activity.timeline().finished() + 1).saturating_sub(data.window);
+    let mut tally = Tally::default();
+    for (count, &truth) in answer.iter().zip(&data.active).take(complete).filter(|pair| *pair.1 > 0)
+    {
+        let error = count.map_or(1.0, |count| count.value / truth as f64 - 1.0);
+        tally.add(error, count.is_some_and(|count| count.contains(truth)));
+    }
+    tally.summary()
+}
+
+fn heat_map<T: Default + Copy>(
+    data: &Dataset,
+    mut add: impl FnMut(&mut T, usize, usize),
+    figure: impl Fn(T) -> f64,
+) -> HeatMap {
+    let timeline = data.activity.timeline();
+    let judged = timeline.finished().saturating_sub(1);
+    let step = judged.div_ceil(MAX_TILES).max(1);
+    let firsts = (0..judged).step_by(step);
+    let mut tiles =
+        Vec::from_iter(firsts.clone().map(|first| vec![None; (judged - first).div_ceil(step)]));
+    for (cohort, offsets) in data.judged_cells() {
+        for offset in offsets {
+            add(tiles[cohort / step][(offset - 1) / step].get_or_insert_default(), cohort, offset);
+        }
+    }
+    let rounded = |tile: Option<T>| tile.map(|tile| (figure(tile) * 1e6).round() / 1e6);
+    HeatMap {
+        step,
+        cohorts: firsts
+            .map(|first| data.activity.calendar().label(timeline.period(first)))
+            .collect(),
+        rows: tiles.into_iter().map(|row| row.into_iter().map(rounded).collect()).collect(),
+    }
+}

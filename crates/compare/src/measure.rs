@@ -1,0 +1,221 @@
+//! Runs the four operations on one backend, on one thread.
+
+use std::time::Duration;
+
+use cohortkit_analytics::{Entry, active_users, retention};
+use cohortkit_core::{Error, Key, Operation, Period, Result, Store};
+
+use crate::{
+    Backend, BackendResult, ErrorSummary, Latency, Measurement, Operations, Outcome, accuracy,
+    dataset::Dataset,
+    meter::{Mark, Meter},
+    timing::{self, repeat, timed},
+    units,
+};
+
+/// Ids in one call to a store.
+const BATCH: usize = 1 << 16;
+
+pub struct Trial<'a> {
+    pub backend: &'a Backend,
+    pub data: &'a Dataset<'a>,
+    /// The bytes past which the backend is skipped.
+    pub memory_limit: u64,
+}
+
+/// A store being filled, with the time and memory that it has taken.
+struct Filling {
+    store: Box<dyn Store>,
+    start: Mark,
+    mapping: Duration,
+    writing: Duration,
+}
+
+impl Trial<'_> {
+    pub fn run(&self) -> Result<BackendResult> {
+        let dictionary_bytes = self.dictionary_bytes();
+        let has_dictionary = dictionary_bytes.as_ref().is_ok_and(|&bytes| bytes > 0);
+        let first_seen = outcome(self.first_seen(has_dictionary))?;
+        let (insert, retention, active) = match self.insert(has_dictionary) {
+            Ok((store, insert, active_bytes)) => {
+                let retention = outcome(self.retention(&*store, insert.bytes))?;
+                let active = outcome(self.active(&*store, insert.bytes, active_bytes))?;
+                (Outcome::Ok(insert), retention, active)
+            }
+            Err(error) => {
+                let failed = outcome(Err(error))?;
+                (failed.clone(), failed.clone(), failed)
+            }
+        };
+        let (capabilities, (status, reason)) = (self.backend.capabilities(), insert.status());
+        Ok(BackendResult {
+            name: self.backend.name().into(),
+            family: capabilities.backend.into(),
+            exact: capabilities.exact,
+            status: status.into(),
+            reason: reason.map(Into::into),
+            bytes: insert.ok().map(|insert| insert.bytes),
+            dictionary_bytes: insert.ok().and(dictionary_bytes.ok()),
+            operations: Operations { insert, retention, active, first_seen },
+        })
+    }
+
+    fn dictionary_bytes(&self) -> Result<u64> {
+        let mut store = self.backend.open(self.data.activity.users())?;
+        let (mapped, bytes) = Meter::measure(|| {
+            store.resolve(self.data.activity.users())?;
+            store.compact()
+        });
+        mapped.map(|()| bytes)
+    }
+
+    /// The full store, its insertion, and the bytes that it had before the cohorts were added.
+    fn insert(&self, has_dictionary: bool) -> Result<(Box<dyn Store>, Measurement, u64)> {
+        let (store, active_bytes, measured) =
+            self.repeat_filling(has_dictionary, |mut filling| {
+                for period in &self.data.periods {
+                    self.insert_set(&mut filling, Key::active, period.period, &period.active)?;
+                }
+                let active_bytes = filling.compact()?;
+                for period in &self.data.periods {
+                    self.insert_set(&mut filling, Key::signup, period.period, &period.joined)?;
+                }
+                Ok((filling, active_bytes))
+            })?;
+        Ok((store, measured, active_bytes))
+    }
+
+    fn insert_set(
+        &self,
+        filling: &mut Filling,
+        key: fn(Period) -> Key,
+        period: Period,
+        users: &[u32],
+    ) -> Result<()> {
+        for users in users.chunks(BATCH) {
+            self.write(filling, users, |store, ids| store.insert(&key(period), ids))?;
+        }
+        filling.store.record(period)
+    }
+
+    fn retention(&self, store: &dyn Store, bytes: u64) -> Result<Measurement> {
+        let timeline = self.data.activity.timeline();
+        let cells =
+            self.data.judged_cells().map(|(_, offsets)| offsets.len() as u64 + 2).sum::<u64>();
+        self.check_memory(bytes + cells * 24)?;
+        let (answer, latency) = repeat(|| timed(|| retention(store, timeline, Entry::Signup)))?;
+        let (error, error_map) = accuracy::of_retention(self.data, &answer);
+        Ok(Measurement { error, error_map, ..measurement(bytes, latency) })
+    }
+
+    fn active(&self, store: &dyn Store, store_bytes: u64, bytes: u64) -> Result<Measurement> {
+        // The query holds a union for each period of the window, and a union can be as large as
+        // that many sets, or for a hash set, 21 bytes for each user.
+        let (timeline, window) = (self.data.activity.timeline(), self.data.window as u64);
+        let largest = self.data.active.iter().max().map_or(0, |users| users * 21);
+        let union = (bytes / self.data.periods.len() as u64 * window).min(largest);
+        self.check_memory(store_bytes + union * (window / 2 + 1))?;
+        let (answer, latency) =
+            repeat(|| timed(|| active_users(store, timeline, self.data.window)))?;
+        Ok(Measurement {
+            error: accuracy::of_active(self.data, &answer),
+            ..measurement(bytes, latency)
+        })
+    }
+
+    fn first_seen(&self, has_dictionary: bool) -> Result<Measurement> {
+        self.backend.capabilities().require(Operation::TestAndAdd)?;
+        let (_, mistakes, measured) = self.repeat_filling(has_dictionary, |mut filling| {
+            let mut mistakes = 0;
+            for (position, period) in (0..).zip(&self.data.periods) {
+                for users in period.active.chunks(BATCH) {
+                    let are_new = self.write(&mut filling, users, |store, ids| {
+                        store.test_and_add(&Key::Seen, ids)
+                    })?;
+                    let truth =
+                        users.iter().map(|&user| self.data.joined_in[user as usize] == position);
+                    mistakes +=
+                        truth.zip(are_new).filter(|(truth, answer)| truth != answer).count();
+                }
+            }
+            Ok((filling, mistakes))
+        })?;
+        // No conforming backend calls an old user new, so these are new users called old.
+        let share = mistakes as f64 / self.data.joined_in.len() as f64;
+        Ok(Measurement {
+            error: Some(ErrorSummary { mean: share, max: share, coverage: None }),
+            ..measured
+        })
+    }
+
+    /// Times `fill` on a new store each time, and keeps the last.
+    fn repeat_filling<T>(
+        &self,
+        has_dictionary: bool,
+        fill: impl Fn(Filling) -> Result<(Filling, T)>,
+    ) -> Result<(Box<dyn Store>, T, Measurement)> {
+        let mut mapping_times = Vec::new();
+        let ((store, result, bytes), latency) = repeat(|| {
+            let store = self.backend.open(self.data.activity.users())?;
+            let (mapping, writing) = Default::default();
+            let (mut filling, result) =
+                fill(Filling { store, start: Mark::now(), mapping, writing })?;
+            let bytes = filling.compact()?;
+            mapping_times.push(filling.mapping);
+            Ok(((filling.store, result, bytes), filling.mapping + filling.writing))
+        })?;
+        let dictionary_ns = has_dictionary.then(|| timing::latency(mapping_times).median_ns);
+        Ok((store, result, Measurement { dictionary_ns, ..measurement(bytes, latency) }))
+    }
+
+    /// Maps a batch of users and writes it, timing those two steps alone.
+    fn write<T>(
+        &self,
+        filling: &mut Filling,
+        users: &[u32],
+        write: impl FnOnce(&mut dyn Store, &[u64]) -> Result<T>,
+    ) -> Result<T> {
+        let users = self.data.ids(users);
+        let (ids, mapping) = timed(|| filling.store.resolve(&users))?;
+        let (result, writing) = timed(|| write(&mut *filling.store, &ids))?;
+        filling.mapping += mapping;
+        filling.writing += writing;
+        drop((users, ids));
+        self.check_memory(filling.start.bytes_since())?;
+        Ok(result)
+    }
+
+    fn check_memory(&self, bytes: u64) -> Result<()> {
+        if bytes <= self.memory_limit {
+            return Ok(());
+        }
+        Err(Error::TooLarge(format!(
+            "it needs more than the {} of memory available",
+            units::bytes(self.memory_limit)
+        )))
+    }
+}
+
+impl Filling {
+    /// The bytes that the store holds in its smallest form.
+    fn compact(&mut self) -> Result<u64> {
+        self.writing += timed(|| self.store.compact())?.1;
+        Ok(self.start.bytes_since())
+    }
+}
+
+fn measurement(bytes: u64, latency: Latency) -> Measurement {
+    Measurement { bytes, latency, dictionary_ns: None, error: None, error_map: None }
+}
+
+/// What a backend cannot do is a result. Any other failure ends the comparison.
+fn outcome(measured: Result<Measurement>) -> Result<Outcome> {
+    match measured {
+        Ok(measurement) => Ok(Outcome::Ok(measurement)),
+        Err(error @ Error::Unsupported { .. }) => {
+            Ok(Outcome::Unsupported { reason: error.to_string() })
+        }
+        Err(Error::TooLarge(reason)) => Ok(Outcome::Skipped { reason }),
+        Err(error) => Err(error),
+    }
+}

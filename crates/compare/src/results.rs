@@ -1,0 +1,313 @@
+//! The results file. Reports and recommendations are functions of it alone.
+
+use std::fmt;
+
+use cohortkit_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// Everything that a comparison measured.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Results {
+    /// The version of this layout: [`Results::FORMAT`].
+    pub format: u32,
+    /// Where it was measured.
+    pub environment: Environment,
+    /// What it was measured on.
+    pub workload: WorkloadSummary,
+    /// What the recommendations had to meet.
+    pub budgets: Budgets,
+    /// The exact retention rates.
+    pub exact_retention: HeatMap,
+    /// Each backend's figures.
+    pub backends: Vec<BackendResult>,
+    /// The choice for each job.
+    pub recommendations: Recommendations,
+}
+
+impl Results {
+    /// The format that this release writes.
+    pub const FORMAT: u32 = 1;
+
+    /// The text of `results.json`.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("the results have only string keys") + "\n"
+    }
+
+    /// Reads a `results.json` from this release or an earlier one.
+    pub fn from_json(json: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let invalid = |cause| Error::Invalid(format!("this is not a results file: {cause}"));
+        match serde_json::from_str(json).map_err(invalid)? {
+            Version { format: Self::FORMAT } => serde_json::from_str(json).map_err(invalid),
+            Version { format } => {
+                Err(Error::Invalid(format!("results format {format} needs another release")))
+            }
+        }
+    }
+}
+
+/// The program and the machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    /// cohortkit's version.
+    pub version: String,
+    /// The architecture and operating system.
+    pub platform: String,
+    /// The processor's model.
+    pub cpu: String,
+    /// The vector instructions that the kernels used.
+    pub simd: String,
+    /// Whether it was a release build. Times from any other say little.
+    pub optimized: bool,
+}
+
+/// Where the events came from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum Source {
+    /// The standard workload.
+    Generated {
+        /// The kind of ids.
+        ids: String,
+        /// Its seed.
+        seed: u64,
+    },
+    /// Event logs.
+    Files {
+        /// Their names, without folders, since a report gets forwarded.
+        names: Vec<String>,
+        /// Rows with a user id.
+        events: u64,
+        /// Rows that were skipped for having none.
+        anonymous: u64,
+    },
+}
+
+/// The sets that every backend was given.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkloadSummary {
+    /// Where the events came from.
+    pub source: Source,
+    /// Distinct users.
+    pub users: u64,
+    /// The sum of every period's active users.
+    pub memberships: u64,
+    /// The number of periods.
+    pub periods: usize,
+    /// Their length.
+    pub period: String,
+    /// The first one's label.
+    pub first: String,
+    /// The last one's label.
+    pub last: String,
+    /// The calendar's zone.
+    pub zone: String,
+    /// The calendar's first day of the week.
+    pub week_start: String,
+    /// The periods in a window of active users.
+    pub window: usize,
+}
+
+/// What a recommended backend must stay within, for each job.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Budgets {
+    /// Bytes.
+    pub max_bytes: Option<u64>,
+    /// The worst error, as a fraction. With none, only exact backends qualify.
+    pub max_error: Option<f64>,
+    /// The median time of the whole operation.
+    pub max_latency_ns: Option<u64>,
+}
+
+/// A figure for each complete cell of the retention matrix.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HeatMap {
+    /// Periods along each side of a tile. Above 1, neighbouring cells are merged.
+    pub step: usize,
+    /// The first cohort of each row.
+    pub cohorts: Vec<String>,
+    /// Each row's tiles, from offset 1. A tile with no complete cell is `None`.
+    pub rows: Vec<Vec<Option<f64>>>,
+}
+
+/// One backend at one size.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BackendResult {
+    /// Unique within the results.
+    pub name: String,
+    /// The structure, whatever its size.
+    pub family: String,
+    /// Whether it claims exact answers.
+    pub exact: bool,
+    /// `ok`, or why its sets could not be built.
+    pub status: String,
+    /// The reason for any other status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Its cohort and period sets, with the dictionary.
+    pub bytes: Option<u64>,
+    /// The dictionary's part of that.
+    pub dictionary_bytes: Option<u64>,
+    /// Each operation's figures.
+    pub operations: Operations,
+}
+
+/// What is measured on each backend.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Operations {
+    /// Mapping the ids and building every cohort and period set.
+    pub insert: Outcome,
+    /// The whole matrix.
+    pub retention: Outcome,
+    /// Every rolling window of active users.
+    pub active: Outcome,
+    /// Marking each period's users as new or not.
+    pub first_seen: Outcome,
+}
+
+impl Operations {
+    /// The operation that a job is judged by.
+    pub fn get(&self, job: Job) -> &Outcome {
+        match job {
+            Job::Retention => &self.retention,
+            Job::Active => &self.active,
+            Job::FirstSeen => &self.first_seen,
+        }
+    }
+
+    /// Each, under its name in the results file.
+    pub fn named(&self) -> [(&'static str, &Outcome); 4] {
+        let Self { insert, retention, active, first_seen } = self;
+        [
+            ("insert", insert),
+            ("retention", retention),
+            ("active", active),
+            ("first_seen", first_seen),
+        ]
+    }
+}
+
+/// A measurement, or why there is none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "status")]
+pub enum Outcome {
+    /// It was measured.
+    Ok(Measurement),
+    /// The structure cannot do this.
+    Unsupported {
+        /// Why not.
+        reason: String,
+    },
+    /// It would not have fitted in memory.
+    Skipped {
+        /// The limit that it met.
+        reason: String,
+    },
+}
+
+impl Outcome {
+    /// The measurement, if there is one.
+    pub fn ok(&self) -> Option<&Measurement> {
+        if let Self::Ok(measurement) = self { Some(measurement) } else { None }
+    }
+
+    /// `ok`, `unsupported` or `skipped`, and the reason for the last two.
+    pub fn status(&self) -> (&'static str, Option<&str>) {
+        match self {
+            Self::Ok(_) => ("ok", None),
+            Self::Unsupported { reason } => ("unsupported", Some(reason)),
+            Self::Skipped { reason } => ("skipped", Some(reason)),
+        }
+    }
+}
+
+/// One operation on one backend.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// The sets that the operation needs, with the dictionary.
+    pub bytes: u64,
+    /// The time of the whole operation.
+    #[serde(flatten)]
+    pub latency: Latency,
+    /// The part of that spent on the dictionary, where there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dictionary_ns: Option<u64>,
+    /// Absent for insertion, and where no answer is complete enough to judge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorSummary>,
+    /// For retention, unless all are zero: each tile's largest error, negative where too low.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_map: Option<HeatMap>,
+}
+
+/// The times of repeated runs.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    /// The median.
+    pub median_ns: u64,
+    /// The lower quartile.
+    pub p25_ns: u64,
+    /// The upper quartile.
+    pub p75_ns: u64,
+    /// The number of runs.
+    pub samples: usize,
+}
+
+/// Errors against the exact answers, as fractions.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ErrorSummary {
+    /// The mean.
+    pub mean: f64,
+    /// The worst.
+    pub max: f64,
+    /// The share of intervals that held the truth. First-seen has no intervals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<f64>,
+}
+
+/// What a backend is chosen for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    /// The retention matrix.
+    Retention,
+    /// Counting active users over rolling windows.
+    Active,
+    /// Telling new users from old.
+    FirstSeen,
+}
+
+impl Job {
+    /// Every job.
+    pub const ALL: [Self; 3] = [Self::Retention, Self::Active, Self::FirstSeen];
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Retention => "Retention",
+            Self::Active => "Active users",
+            Self::FirstSeen => "First-seen",
+        })
+    }
+}
+
+/// The choice for each job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Recommendations {
+    pub retention: Recommendation,
+    pub active: Recommendation,
+    pub first_seen: Recommendation,
+}
+
+/// The backend to use for one job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recommendation {
+    /// `None` when nothing meets the budgets.
+    pub backend: Option<String>,
+    /// Why, in a sentence.
+    pub reason: String,
+}

@@ -1,0 +1,81 @@
+//! A comparison's results, in each format.
+
+mod content;
+mod html;
+
+use std::fmt::Write;
+
+use cohortkit_compare::{Job, Outcome, Results};
+use content::{Section, describe, method};
+pub use html::html;
+
+use crate::table::escape_markdown;
+
+/// Each job's table, then the recommendations, where the eye ends up.
+pub fn text(results: &Results) -> String {
+    let mut text = describe(results).join("\n") + "\n";
+    for Section { title, table, notes, .. } in Section::all(results) {
+        _ = write!(text, "\n{title}\n{}", table.to_text());
+        notes.iter().for_each(|note| _ = writeln!(text, " {note}"));
+    }
+    text += "\nRecommendation\n";
+    for job in Job::ALL {
+        _ = writeln!(text, " {job:13} {}", results.recommendations.get(job).reason);
+    }
+    text.replace(|character: char| character.is_control() && character != '\n', " ")
+}
+
+/// The report without its charts, for a pull request or a wiki.
+pub fn markdown(results: &Results) -> String {
+    let mut text =
+        format!("# Which backend to use\n\n{}\n\n", escape_markdown(&describe(results).join(" ")));
+    for job in Job::ALL {
+        let choice = results.recommendations.get(job);
+        let (backend, reason) = (choice.backend.as_deref().unwrap_or("none fits"), &choice.reason);
+        _ = writeln!(
+            text,
+            "- **{job}: {}.** {}",
+            escape_markdown(backend),
+            escape_markdown(reason)
+        );
+    }
+    for Section { title, about, table, notes, .. } in Section::all(results) {
+        _ = write!(text, "\n## {title}\n\n{about}\n\n{}", table.to_markdown());
+        notes.iter().for_each(|note| _ = writeln!(text, "\n{}", escape_markdown(note)));
+    }
+    text += "\n## Method\n\n";
+    for (topic, paragraph) in method(results) {
+        _ = writeln!(text, "- **{topic}.** {}", escape_markdown(&paragraph));
+    }
+    text
+}
+
+/// A row for each backend and operation. A figure that was not measured is blank.
+pub fn csv(results: &Results) -> String {
+    const HEADER: &str = "backend,operation,status,bytes,dictionary_bytes,median_ns,p25_ns,p75_ns,\
+                          error_mean,error_max,coverage,reason\n";
+    let mut writer = csv::Writer::from_writer(Vec::from(HEADER));
+    for backend in &results.backends {
+        for (operation, outcome) in backend.operations.named() {
+            let ((status, reason), measured) = (outcome.status(), Outcome::ok(outcome));
+            let (latency, error) = (measured.map(|m| m.latency), measured.and_then(|m| m.error));
+            let row = (
+                (&backend.name, operation, status),
+                (measured.map(|m| m.bytes), measured.and(backend.dictionary_bytes)),
+                (
+                    latency.map(|l| l.median_ns),
+                    latency.map(|l| l.p25_ns),
+                    latency.map(|l| l.p75_ns),
+                ),
+                (
+                    error.map(|e| e.mean),
+                    error.map(|e| e.max),
+                    error.and_then(|e| e.coverage),
+                    reason,
+                ),
+            );
+            writer.serialize(row).expect("writing to a Vec cannot fail");
+        }
+    }
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
+}

@@ -1,0 +1,8 @@
+#![doc = include_str!("../README.md")]
+
+pub mod chart;
+pub mod comparison;
+pub mod retention;
+mod table;
+
+pub use table::Table;

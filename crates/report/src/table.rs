@@ -1,0 +1,52 @@
+use comfy_table::{CellAlignment, presets};
+
+/// Text in rows and columns. The first column holds names, and the rest figures.
+#[derive(Debug, Clone, Default)]
+pub struct Table {
+    /// The columns' titles.
+    pub header: Vec<String>,
+    /// Each row's cells.
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// A table with these titles and no rows.
+    pub fn new(header: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { header: header.into_iter().map(Into::into).collect(), rows: Vec::new() }
+    }
+
+    /// Aligned, with no borders.
+    pub fn to_text(&self) -> String {
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).set_header(&self.header).add_rows(&self.rows);
+        table
+            .column_iter_mut()
+            .skip(1)
+            .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        table.trim_fmt() + "\n"
+    }
+
+    /// A Markdown table.
+    pub fn to_markdown(&self) -> String {
+        let line = |cells: &Vec<String>| {
+            format!(
+                "| {} |\n",
+                Vec::from_iter(cells.iter().map(|cell| escape_markdown(cell))).join(" | ")
+            )
+        };
+        let rule = format!("| --- |{}\n", " ---: |".repeat(self.header.len().saturating_sub(1)));
+        line(&self.header) + &rule + &String::from_iter(self.rows.iter().map(line))
+    }
+}
+
+/// Keeps text from being read as Markdown or HTML.
+pub(crate) fn escape_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if r"\`*[]<>|&~".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(if character.is_control() { ' ' } else { character });
+    }
+    escaped
+}
