@@ -69,10 +69,21 @@ impl Activity {
     /// Writes each period's active users and cohort to a store.
     pub fn load(&self, store: &mut dyn Store) -> Result<()> {
         let ids = store.resolve(&self.users)?;
+        self.write(store, |user| ids[user as usize])
+    }
+
+    /// Like [`load`](Self::load), with each user's position standing for them. That spares an exact
+    /// store a dictionary of its own, but nothing else may then be written to it.
+    pub fn load_positions(&self, store: &mut dyn Store) -> Result<()> {
+        self.write(store, u64::from)
+    }
+
+    fn write(&self, store: &mut dyn Store, id: impl Fn(u32) -> u64) -> Result<()> {
         for PeriodUsers { period, active, joined } in self.periods() {
             for (key, users) in [(Key::active(period), active), (Key::signup(period), joined)] {
-                store
-                    .insert(&key, &Vec::from_iter(users.iter().map(|&user| ids[user as usize])))?;
+                for users in users.chunks(1 << 14) {
+                    store.insert(&key, &Vec::from_iter(users.iter().copied().map(&id)))?;
+                }
             }
             store.record(period)?;
         }

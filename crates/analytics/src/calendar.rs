@@ -90,24 +90,35 @@ impl Calendar {
     }
 
     /// The period that holds a time. Fails outside [`Time::RANGE`].
-    #[inline]
     pub fn period(&self, time: Time) -> Result<Period> {
-        if !Time::RANGE.contains(&time.seconds()) {
-            return Err(Error::Invalid("a time is outside the years 1900 to 2199".into()));
+        Ok(Period { unit: self.unit, index: self.indexes(&[time])?[0] })
+    }
+
+    /// The index of each time's period.
+    pub(crate) fn indexes(&self, times: &[Time]) -> Result<Vec<i32>> {
+        fn each(times: &[Time], mut index: impl FnMut(Time) -> i64) -> Vec<i32> {
+            times.iter().map(|&time| index(time) as i32).collect()
         }
-        let index = match self.unit {
-            Unit::Hour => {
-                let (offset, local) = (self.zone.offset(time), self.zone.local(time));
-                local.div_euclid(HOUR) - offset.div_euclid(HOUR)
-            }
-            Unit::Day => self.day(time),
-            Unit::Week => (self.day(time) + self.week_start.lead()).div_euclid(7),
-            Unit::Month => {
-                let date = civil(self.zone.local(time));
+        Self::check(times)?;
+        let (zone, lead) = (&self.zone, self.week_start.lead());
+        Ok(match self.unit {
+            Unit::Hour => each(times, |time| {
+                zone.local(time).div_euclid(HOUR) - zone.offset(time).div_euclid(HOUR)
+            }),
+            Unit::Day => each(times, |time| self.day(time)),
+            Unit::Week => each(times, |time| (self.day(time) + lead).div_euclid(7)),
+            Unit::Month => each(times, |time| {
+                let date = self.date(time);
                 (i64::from(date.year()) - 1970) * 12 + i64::from(date.month()) - 1
-            }
-        };
-        Ok(Period { unit: self.unit, index: index as i32 })
+            }),
+        })
+    }
+
+    pub(crate) fn check(times: &[Time]) -> Result<()> {
+        if times.iter().all(|time| Time::RANGE.contains(&time.seconds())) {
+            return Ok(());
+        }
+        Err(Error::Invalid("a time is outside the years 1900 to 2199".into()))
     }
 
     /// When a period begins.
@@ -146,6 +157,7 @@ impl Calendar {
     }
 
     /// The date in the zone at a time.
+    #[inline]
     pub fn date(&self, time: Time) -> Date {
         civil(self.zone.local(time)).date()
     }

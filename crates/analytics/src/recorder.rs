@@ -42,34 +42,25 @@ impl Recorder {
         else {
             return self.record_all(users, times);
         };
-        let (mut kept_users, mut kept_times) = (Ids::default(), Vec::new());
-        for (user, &time) in users.iter().zip(times) {
-            self.calendar.period(time)?;
-            if self.calendar.day(time) <= last_day {
-                kept_users.push(user);
-                kept_times.push(time);
-            }
-        }
-        self.record_all(&kept_users, &kept_times)
+        Calendar::check(times)?;
+        let kept = (0..times.len()).filter(|&row| self.calendar.day(times[row]) <= last_day);
+        self.record_all(&users.select(kept.clone()), &Vec::from_iter(kept.map(|row| times[row])))
     }
 
     fn record_all(&mut self, users: &Ids, times: &[Time]) -> Result<()> {
-        let mut periods = Vec::with_capacity(times.len());
-        for &time in times {
-            periods.push(self.calendar.period(time)?.index);
-            self.latest_day = self.latest_day.max(self.calendar.day(time));
-        }
-        let mut indexes = Vec::with_capacity(times.len());
-        self.dictionary.resolve(users.iter(), |index| indexes.push(index))?;
+        let periods = self.calendar.indexes(times)?;
+        let indexes = self.dictionary.resolve(users)?;
+        self.latest_day =
+            times.iter().map(|&time| self.calendar.day(time)).fold(self.latest_day, i64::max);
 
         let (Some(&low), Some(&high)) = (periods.iter().min(), periods.iter().max()) else {
             return Ok(());
         };
         self.reach(low);
         self.reach(high);
-        let members = self.periods.make_contiguous();
+        let (members, known) = (self.periods.make_contiguous(), self.dictionary.ids().len());
         for (period, user) in periods.into_iter().zip(indexes) {
-            members[(period - self.first_index) as usize].insert(user, self.dictionary.len());
+            members[(period - self.first_index) as usize].insert(user, known);
         }
         Ok(())
     }
@@ -108,7 +99,7 @@ impl Recorder {
                 .as_of
                 .unwrap_or_else(|| self.calendar.date(Time::Local(self.latest_day * 86_400))),
             calendar: self.calendar,
-            users: self.dictionary.ids(),
+            users: self.dictionary.into_ids(),
             periods: self.periods.into_iter().map(Members::settled).collect(),
         })
     }

@@ -25,7 +25,9 @@ impl Plan {
         // The shares add up to 0.8 + 0.16, which leaves a margin for chance.
         let share = if tier == 0 { 0.8 } else { 0.04 * 0.75_f64.powi(i32::from(tier) - 1) };
         let rate = error_rate * share;
-        let (k, load) = (1..=LANES as u8)
+        // Blocks shift the best `k` a little below the textbook's.
+        let textbook = (-rate.log2()).ceil().min(LANES as f64) as u8;
+        let (k, load) = (textbook.saturating_sub(2).max(1)..=textbook)
             .map(|k| (k, Model::new(k).load_at(rate)))
             .fold((1, 0.0), |best, next| if next.1 > best.1 { next } else { best });
         let capacity = capacity.saturating_mul(2_u64.saturating_pow(tier.into()));

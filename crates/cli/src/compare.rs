@@ -63,6 +63,10 @@ enum Format {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
+        // Before the long part, so that a bad folder does not cost the measurements.
+        let existing =
+            self.out.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        tempfile::tempfile_in(existing).with_context(|| unwritable(&self.out))?;
         let (activity, source) = if self.input.files.is_empty() {
             let (workload, _progress) =
                 (self.workload.workload(self.period), console::progress(|| "Generating".into()));
@@ -70,11 +74,6 @@ impl Compare {
         } else {
             self.input.read(self.period)?
         };
-        let unwritable = || format!("cannot write the report to {} (--out)", self.out.display());
-        // Before the long part, so that a bad folder does not cost the measurements.
-        fs::create_dir_all(&self.out).with_context(unwritable)?;
-        tempfile::tempfile_in(&self.out).with_context(unwritable)?;
-
         let comparison = Comparison {
             backends: if self.backends.is_empty() {
                 Backend::all()
@@ -93,7 +92,7 @@ impl Compare {
         let results = comparison
             .run(&activity, source, |backend| progress.set_message(backend.to_owned()))?;
         drop(progress);
-        save(&results, &self.out).with_context(unwritable)?;
+        save(&results, &self.out).with_context(|| unwritable(&self.out))?;
 
         let path = format!("Report: {}", self.out.join("report.html").display());
         let text = match self.format {
@@ -110,8 +109,13 @@ impl Compare {
     }
 }
 
+fn unwritable(folder: &Path) -> String {
+    format!("cannot write the report to {} (--out)", folder.display())
+}
+
 /// Writes all three files before any replaces an earlier one, so a full disk leaves no partial report.
 fn save(results: &Results, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
     let staging = tempfile::tempdir_in(folder)?;
     let files = [
         ("results.json", results.to_json()),

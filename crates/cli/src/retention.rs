@@ -38,13 +38,15 @@ impl Retention {
         let (activity, _) = self.input.read(self.period)?;
         let backend =
             self.backend.map_or_else(|| Backend::named(exact_backend_for(&activity)), Ok)?;
-        if !backend.capabilities().exact {
+        let mut store = backend.open(activity.users())?;
+        if backend.capabilities().exact {
+            activity.load_positions(&mut *store)?;
+        } else {
             console::notice(
                 "note: a sketch cannot tell who is new, so its cohorts came from an exact pass",
             );
+            activity.load(&mut *store)?;
         }
-        let mut store = backend.open(activity.users())?;
-        activity.load(&mut *store)?;
         let matrix = &retention(&*store, activity.timeline(), Entry::Signup)?;
 
         let report = RetentionReport {

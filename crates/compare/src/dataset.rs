@@ -57,9 +57,7 @@ impl<'a> Dataset<'a> {
 
     /// These users' own ids.
     pub fn ids(&self, users: &[u32]) -> Ids {
-        let mut ids = Ids::default();
-        ids.extend(users.iter().filter_map(|&user| self.activity.users().get(user as usize)));
-        ids
+        self.activity.users().select(users.iter().map(|&user| user as usize))
     }
 
     /// The cohorts that have members, each with its complete offsets past 0.

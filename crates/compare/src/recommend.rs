@@ -76,7 +76,7 @@ fn recommend(job: Job, backends: &[BackendResult], budgets: &Budgets) -> Recomme
         near.min_by_key(|(_, measured)| measured.latency.median_ns).unwrap_or((smallest, least));
 
     let accuracy = match measured.error {
-        Some(error) if !best.exact => format!("is off by at most {}", percent(error.max)),
+        Some(error) if !best.exact => format!("was off by at most {} here,", percent(error.max)),
         _ => "is exact".into(),
     };
     let field =

@@ -21,6 +21,17 @@ pub fn prefetch<T>(value: &T) {
     let _ = address;
 }
 
+/// Brings these positions of a table into the cache; one past the end stands for the last.
+///
+/// The loads overlap because the loop does nothing else. Prefetches would not do here: some
+/// processors drop most of a burst of them.
+#[inline]
+pub fn warm<T: Copy>(table: &[T], positions: impl Iterator<Item = usize>) {
+    if let Some(last) = table.len().checked_sub(1) {
+        positions.for_each(|position| _ = std::hint::black_box(table[position.min(last)]));
+    }
+}
+
 /// `len` copies of `value`, on huge pages where the system grants them, which spares a random
 /// access its walk of the page table.
 pub fn table<T: Clone>(value: T, len: usize) -> Result<Vec<T>, TryReserveError> {

@@ -12,6 +12,7 @@ mod key;
 mod matrix;
 mod memory;
 mod query;
+mod sorted;
 mod store;
 
 pub use capabilities::{Capabilities, IdSpace, Operation};
@@ -23,4 +24,5 @@ pub use key::{Key, Period, Subject, Time, Unit};
 pub use matrix::{Matrix, Row, Shape};
 pub use memory::MemoryStore;
 pub use query::{Answer, Node, Query, SetId};
+pub use sorted::count_common;
 pub use store::Store;

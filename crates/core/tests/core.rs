@@ -42,6 +42,18 @@ fn different_users_differ() {
     assert_eq!(Id::from(&not_hex), Id::Text(not_hex.as_bytes()));
 }
 
+#[test]
+fn only_hexadecimal_digits_make_a_uuid() {
+    for (place, byte) in (0..36).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
+        let mut text = UUID.as_bytes().to_vec();
+        let fits = if text[place] == b'-' { byte == b'-' } else { u8::is_ascii_hexdigit(&byte) };
+        text[place] = byte;
+        let digits = String::from_utf8_lossy(&text).replace('-', "");
+        let expected = fits.then(|| Id::Uuid(u128::from_str_radix(&digits, 16).unwrap()));
+        assert_eq!(Some(Id::parse(&text)).filter(|id| matches!(id, Id::Uuid(_))), expected);
+    }
+}
+
 /// The expected values are those of the reference XXH3.
 #[test]
 fn stored_hashes_do_not_drift() {
@@ -57,8 +69,7 @@ fn the_dictionary_numbers_ids_as_a_hash_map_does() {
     for_all(48, vec(vec(id, 0..400), 1..5), |batches| {
         let (mut dictionary, mut oracle) = (Dictionary::default(), HashMap::new());
         for batch in &batches {
-            let mut found = Vec::new();
-            dictionary.resolve(batch.iter().map(Id::from), |index| found.push(index)).unwrap();
+            let found = dictionary.resolve(&Ids::from_iter(batch)).unwrap();
             for (id, index) in batch.iter().zip(found) {
                 let next = oracle.len() as u32;
                 assert_eq!(index, *oracle.entry(Id::from(id)).or_insert(next));

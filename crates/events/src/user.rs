@@ -7,7 +7,7 @@ const NULLS: &[&str] =
     &["", "null", "NULL", "Null", "\\N", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None"];
 
 /// The id in a field, or `None` for an anonymous row.
-#[inline]
+#[inline(always)]
 pub fn parse(field: &[u8]) -> Result<Option<Id<'_>>, String> {
     match Id::parse(field) {
         Id::Text(text) if text.len() <= 4 && NULLS.iter().any(|null| null.as_bytes() == text) => {

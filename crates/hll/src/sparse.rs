@@ -1,7 +1,7 @@
 //! A small set, as one 32-bit token for each member: the registers of a sketch of precision 26
 //! that are not zero, with every rank that each has seen.
 
-use cohortkit_core::{Estimate, Z_95, hash_id};
+use cohortkit_core::{Estimate, Z_95, count_common, hash_id};
 
 use crate::dense::rank;
 
@@ -82,12 +82,7 @@ impl Tokens {
     }
 
     pub fn overlap(&self, other: &Self) -> Estimate {
-        let (mut mine, mut theirs, mut common) = (0, 0, 0);
-        while let (Some(a), Some(b)) = (self.0.get(mine), other.0.get(theirs)) {
-            common += usize::from(a == b);
-            mine += usize::from(a <= b);
-            theirs += usize::from(b <= a);
-        }
+        let common = count_common(&self.0, &other.0);
         // Collisions pair up members of one set alone, and hide members of both.
         let pairs = ((self.len() - common) as f64) * ((other.len() - common) as f64) * COLLISION;
         let common = common as f64;

@@ -1,6 +1,6 @@
 //! Counts and intervals from sampled hashes, without building a sketch for each answer.
 
-use cohortkit_core::{Error, Estimate, Result, Z_95};
+use cohortkit_core::{Error, Estimate, Result, Z_95, count_common};
 
 use crate::Theta;
 
@@ -21,13 +21,12 @@ impl Sample {
 
     pub fn overlap(&self, other: &Self) -> Result<Estimate> {
         Error::unless_equal("k", self.k, other.k)?;
-        let (mut mine, mut theirs, mut common) = (0, 0, 0);
-        // A common hash is below both thresholds, so no filter is needed.
-        while let (Some(a), Some(b)) = (self.hashes.get(mine), other.hashes.get(theirs)) {
-            common += usize::from(a == b);
-            mine += usize::from(a <= b);
-            theirs += usize::from(b <= a);
-        }
+        // Above either last hash nothing can match, which leaves little of a much smaller set.
+        let last = self.hashes.last().min(other.hashes.last());
+        let [mine, theirs] = [self, other].map(|Self { hashes, .. }| {
+            &hashes[..hashes.partition_point(|hash| Some(hash) <= last)]
+        });
+        let common = count_common(mine, theirs);
         Ok(estimate(common, self.theta.min(other.theta)).within(self.count(), other.count()))
     }
 

@@ -37,12 +37,8 @@ impl TileRow<'_> {
 /// The columns from the first that any of these rows wants to the last.
 #[inline(always)]
 fn columns_of(rows: &[TileRow]) -> Range<usize> {
-    hull(rows.iter().map(|row| &row.columns))
-}
-
-#[inline(always)]
-fn hull<'a>(ranges: impl Iterator<Item = &'a Range<usize>>) -> Range<usize> {
-    ranges.cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
+    let ranges = rows.iter().map(|row| row.columns.clone());
+    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
 }
 
 pub fn count(level: Level, rows: &[Row<&Bitmap>], columns: &[&Bitmap]) -> Result<Matrix> {

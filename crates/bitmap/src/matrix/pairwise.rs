@@ -3,7 +3,7 @@
 use cohortkit_core::hints::prefetch;
 use fearless_simd::{Level, Simd, prelude::*, u64x8};
 
-use super::{TileRow, columns_of, hull};
+use super::{TileRow, columns_of};
 use crate::block::{Block, LINES, Line, load};
 
 /// Rows that share each load of a column's line.
@@ -28,39 +28,34 @@ fn has_vector_popcount(_level: Level) -> bool {
 #[inline(always)]
 pub fn count<S: Simd>(simd: S, rows: &[TileRow], columns: &[Option<&Block>], counts: &mut [u64]) {
     for batch in rows.chunks(BATCH) {
-        // A batch pays for the hull of its rows' lines and columns, so those must be alike.
-        let area = |row: &TileRow| row.span.len() * row.columns.len();
-        let alike =
-            batch.iter().map(area).sum::<usize>() * 3 > LINES * columns_of(batch).len() * BATCH * 2;
-        match batch.as_array::<BATCH>() {
-            Some(batch) if alike => count_rows(simd, batch, columns, counts),
-            _ => {
-                for row in batch {
-                    count_rows(simd, std::array::from_ref(row), columns, counts);
+        // Counting rows together pays for every line of each, so they must be wide.
+        let lines: usize = batch.iter().map(|row| row.span.len()).sum();
+        let together = batch.as_array::<BATCH>().filter(|_| lines * 3 > LINES * BATCH * 2);
+        let wanted = columns_of(batch);
+        for index in wanted.clone() {
+            let Some(column) = columns[index] else { continue };
+            let upcoming = columns[(index + AHEAD).min(wanted.end - 1)].unwrap_or(column);
+            let (column, upcoming) = (&column.bits.0, &upcoming.bits.0);
+            let mut common = [0; BATCH];
+            if let Some(rows) = together {
+                common = and_count(
+                    simd,
+                    rows.each_ref().map(|row| &row.block.bits.0[..]),
+                    column,
+                    upcoming,
+                );
+            } else {
+                for (common, TileRow { block, span, .. }) in common.iter_mut().zip(batch) {
+                    let [row, column, upcoming] =
+                        [&block.bits.0, column, upcoming].map(|lines| &lines[span.clone()]);
+                    [*common] = and_count(simd, [row], column, upcoming);
                 }
             }
-        }
-    }
-}
-
-#[inline(always)]
-fn count_rows<S: Simd, const N: usize>(
-    simd: S,
-    rows: &[TileRow; N],
-    columns: &[Option<&Block>],
-    counts: &mut [u64],
-) {
-    let span = hull(rows.iter().map(|row| &row.span));
-    let lines = rows.each_ref().map(|row| &row.block.bits.0[span.clone()]);
-    let wanted = columns_of(rows);
-    for index in wanted.clone() {
-        let Some(column) = columns[index] else { continue };
-        let upcoming = columns[(index + AHEAD).min(wanted.end - 1)].unwrap_or(column);
-        let common =
-            and_count(simd, lines, &column.bits.0[span.clone()], &upcoming.bits.0[span.clone()]);
-        for (row, common) in rows.iter().zip(common) {
-            if let Some(cell) = row.cells(counts).get_mut(index.wrapping_sub(row.columns.start)) {
-                *cell += common;
+            for (row, common) in batch.iter().zip(common) {
+                if let Some(cell) = row.cells(counts).get_mut(index.wrapping_sub(row.columns.start))
+                {
+                    *cell += common;
+                }
             }
         }
     }

@@ -2,7 +2,7 @@
 //! position by bit position. Costs ids × columns / 64 however many rows there are, so it suits
 //! many sparse rows: cohorts whose ids are spread over the whole range.
 
-use cohortkit_core::hints::prefetch;
+use cohortkit_core::hints::{prefetch, warm};
 use fearless_simd::{Simd, mask8x64, prelude::*, u8x64, u64x8};
 
 use super::{TileRow, columns_of};
@@ -122,13 +122,15 @@ fn list_members<S: Simd>(simd: S, bits: &Bits, upcoming: &Bits, members: &mut [u
 /// (Hacker's Delight, section 7-3). Three of the six steps fit in registers at a time.
 #[inline(always)]
 fn transpose<S: Simd>(simd: S, columns: &[&Bits; GROUP], activity: &mut Activity) {
+    // Memory serves one block after another faster than 64 at once.
+    for column in columns {
+        warm(column.words(), (0..WORDS).step_by(8));
+    }
     for (line, out) in activity.0.iter_mut().enumerate() {
         let mut vectors = [u64x8::splat(simd, 0); 8];
         for offset in 0..8 {
             for (index, vector) in vectors.iter_mut().enumerate() {
-                let lines = &columns[index * 8 + offset].0;
-                prefetch(&lines[(line + 2) % LINES]);
-                *vector = load(simd, &lines[line]);
+                *vector = load(simd, &columns[index * 8 + offset].0[line]);
             }
             swap_squares::<S, 8>(&mut vectors);
             for (index, vector) in vectors.iter().enumerate() {

@@ -1,90 +1,157 @@
-use crate::Id;
+use crate::{Id, hints::warm};
 
-/// A list of ids that owns their text, with no allocation for each.
-#[derive(Debug, Clone, Default)]
-pub struct Ids {
-    entries: Vec<Entry>,
-    text: Vec<u8>,
+/// A list of ids that owns their text, with no allocation for each. A list of only integers or
+/// only UUIDs takes 8 or 16 bytes an id.
+#[derive(Debug, Clone)]
+pub struct Ids(Layout);
+
+#[derive(Debug, Clone)]
+enum Layout {
+    Integers(Vec<u64>),
+    Uuids(Vec<u128>),
+    /// Each id's bytes, and for each where they end, times four, plus its kind.
+    Mixed(Vec<u8>, Vec<u64>),
 }
 
-#[derive(Debug, Clone, Copy)]
-enum Entry {
-    Integer(u64),
-    /// In halves, since a `u128`'s alignment would make every entry a third larger.
-    Uuid([u64; 2]),
-    Text(usize, usize),
-}
+const INTEGER: u64 = 0;
+const UUID: u64 = 1;
+const TEXT: u64 = 2;
 
 impl Ids {
     /// Appends an id.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, id: Id) {
-        let entry = self.entry(id);
-        self.entries.push(entry);
+        match (&mut self.0, id) {
+            (Layout::Integers(integers), Id::Integer(integer)) => integers.push(integer),
+            (Layout::Uuids(uuids), Id::Uuid(uuid)) => uuids.push(uuid),
+            _ => self.push_other(id),
+        }
+    }
+
+    fn push_other(&mut self, id: Id) {
+        if let Layout::Mixed(bytes, ends) = &mut self.0 {
+            let (kind, content): (_, &[u8]) = match id {
+                Id::Integer(integer) => (INTEGER, &integer.to_le_bytes()),
+                Id::Uuid(uuid) => (UUID, &uuid.to_le_bytes()),
+                Id::Text(text) => (TEXT, text),
+            };
+            bytes.extend_from_slice(content);
+            return ends.push(bytes.len() as u64 * 4 + kind);
+        }
+        let layout = match id {
+            Id::Integer(_) if self.is_empty() => Layout::Integers(Vec::new()),
+            Id::Uuid(_) if self.is_empty() => Layout::Uuids(Vec::new()),
+            _ => Layout::Mixed(Vec::new(), Vec::new()),
+        };
+        let earlier = std::mem::replace(self, Self(layout));
+        self.extend(earlier.iter());
+        self.push(id);
     }
 
     /// The id at a position.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, position: usize) -> Option<Id<'_>> {
-        self.entries.get(position).map(|&entry| self.id(entry))
+        match &self.0 {
+            Layout::Integers(integers) => integers.get(position).copied().map(Id::Integer),
+            Layout::Uuids(uuids) => uuids.get(position).copied().map(Id::Uuid),
+            Layout::Mixed(bytes, ends) => {
+                let end = *ends.get(position)?;
+                let start = position.checked_sub(1).map_or(0, |before| ends[before] / 4);
+                let content = &bytes[start as usize..(end / 4) as usize];
+                Some(match end % 4 {
+                    INTEGER => Id::Integer(u64::from_le_bytes(*content.as_array()?)),
+                    UUID => Id::Uuid(u128::from_le_bytes(*content.as_array()?)),
+                    _ => Id::Text(content),
+                })
+            }
+        }
     }
 
     /// The ids, in order.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Id<'_>> + Clone {
-        self.entries.iter().map(|&entry| self.id(entry))
+        (0..self.len()).map(
+            #[inline(always)]
+            |position| self.get(position).expect("it is in range"),
+        )
+    }
+
+    /// The ids at these positions. Positions past the end are passed over.
+    pub fn select(&self, positions: impl Iterator<Item = usize>) -> Self {
+        match &self.0 {
+            Layout::Integers(all) => {
+                Self(Layout::Integers(positions.filter_map(|at| all.get(at)).copied().collect()))
+            }
+            Layout::Uuids(all) => {
+                Self(Layout::Uuids(positions.filter_map(|at| all.get(at)).copied().collect()))
+            }
+            Layout::Mixed(..) => positions.filter_map(|at| self.get(at)).collect(),
+        }
     }
 
     /// The number of ids.
+    #[inline]
     pub fn len(&self) -> usize {
-        self.entries.len()
+        match &self.0 {
+            Layout::Integers(words) | Layout::Mixed(_, words) => words.len(),
+            Layout::Uuids(uuids) => uuids.len(),
+        }
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.len() == 0
     }
 
     /// Empties the list and keeps its memory.
     pub fn clear(&mut self) {
-        self.entries.clear();
-        self.text.clear();
+        match &mut self.0 {
+            Layout::Integers(integers) => integers.clear(),
+            Layout::Uuids(uuids) => uuids.clear(),
+            Layout::Mixed(bytes, ends) => _ = (bytes.clear(), ends.clear()),
+        }
     }
 
-    /// A list of `len` ids, given with their positions in any order.
-    pub(super) fn scattered<'a>(len: usize, ids: impl Iterator<Item = (u32, Id<'a>)>) -> Self {
-        let mut list = Self { entries: vec![Entry::Integer(0); len], text: Vec::new() };
-        ids.for_each(|(position, id)| list.entries[position as usize] = list.entry(id));
-        list
+    /// Gives back the memory that was held for growth.
+    pub fn compact(&mut self) {
+        match &mut self.0 {
+            Layout::Integers(integers) => integers.shrink_to_fit(),
+            Layout::Uuids(uuids) => uuids.shrink_to_fit(),
+            Layout::Mixed(bytes, ends) => _ = (bytes.shrink_to_fit(), ends.shrink_to_fit()),
+        }
     }
 
+    /// The ids, if the list holds nothing but integers.
+    pub(super) fn integers(&self) -> Option<&[u64]> {
+        if let Layout::Integers(integers) = &self.0 { Some(integers) } else { None }
+    }
+
+    /// Brings the ids at these positions into the cache.
     #[inline]
-    fn entry(&mut self, id: Id) -> Entry {
-        match id {
-            Id::Integer(integer) => Entry::Integer(integer),
-            Id::Uuid(uuid) => Entry::Uuid([uuid as u64, (uuid >> 64) as u64]),
-            Id::Text(text) => {
-                self.text.extend_from_slice(text);
-                Entry::Text(self.text.len() - text.len(), self.text.len())
+    pub(super) fn warm(&self, positions: impl Iterator<Item = usize> + Clone) {
+        match &self.0 {
+            Layout::Integers(integers) => warm(integers, positions),
+            Layout::Uuids(uuids) => warm(uuids, positions),
+            Layout::Mixed(bytes, ends) => {
+                warm(ends, positions.clone());
+                let last_byte = |position: usize| {
+                    ends.get(position).map_or(0, |end| (end / 4).saturating_sub(1))
+                };
+                warm(bytes, positions.map(|position| last_byte(position) as usize));
             }
         }
     }
+}
 
-    #[inline]
-    fn id(&self, entry: Entry) -> Id<'_> {
-        match entry {
-            Entry::Integer(integer) => Id::Integer(integer),
-            Entry::Uuid([low, high]) => Id::Uuid(u128::from(high) << 64 | u128::from(low)),
-            Entry::Text(start, end) => Id::Text(&self.text[start..end]),
-        }
+impl Default for Ids {
+    fn default() -> Self {
+        Self(Layout::Integers(Vec::new()))
     }
 }
 
 impl<'a, I: Into<Id<'a>>> Extend<I> for Ids {
     fn extend<T: IntoIterator<Item = I>>(&mut self, ids: T) {
-        let ids = ids.into_iter();
-        self.entries.reserve(ids.size_hint().0);
-        ids.for_each(|id| self.push(id.into()));
+        ids.into_iter().for_each(|id| self.push(id.into()));
     }
 }
 

@@ -2,142 +2,147 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
 
-use super::table::{Table, VACANT};
-use crate::{Error, Id, Ids, Result};
+use crate::{Error, Id, Ids, Result, hints};
 
 /// Numbers distinct ids 0, 1, 2… in order of first appearance.
 ///
 /// It compares whole ids, so two users never share an index, and its hash is randomly seeded.
+/// Unlike a general hash map it fetches memory for many ids at once, which hides most of a look-up's cost once the table
+/// outgrows the cache.
 #[derive(Debug, Clone, Default)]
 pub struct Dictionary {
-    integers: Table<u64>,
-    uuids: Table<u128>,
-    texts: Table<TextKey>,
-    text: Vec<u8>,
+    /// Open addressing with linear probing, at most three quarters full.
+    slots: Vec<Slot>,
+    ids: Ids,
     hasher: RandomState,
-    len: u32,
 }
 
-/// Where a text id lies in the dictionary's text.
-#[derive(Debug, Clone, Copy, Default)]
-#[repr(C, packed(4))]
-struct TextKey {
-    start: usize,
-    length: u32,
-    /// The top of its hash: enough to place it, and to skip most unequal text unread.
-    tag: u32,
+#[derive(Debug, Clone, Copy)]
+struct Slot {
+    /// Enough of the id's hash to place it, and to pass over other ids unread.
+    hash: u32,
+    index: u32,
 }
 
-impl TextKey {
-    fn hash(self) -> u64 {
-        u64::from(self.tag) << 32
-    }
+const VACANT: Slot = Slot { hash: 0, index: u32::MAX };
 
-    fn of(self, text: &[u8]) -> &[u8] {
-        &text[self.start..][..self.length as usize]
-    }
-}
+/// Ids whose memory is fetched together.
+const GROUP: usize = 256;
 
 impl Dictionary {
     /// The most ids that a dictionary holds.
-    pub const CAPACITY: u32 = VACANT;
+    pub const CAPACITY: u32 = VACANT.index;
 
-    /// Passes each id's index to `found`, adding the ids that are new.
-    pub fn resolve<'a>(
-        &mut self,
-        ids: impl Iterator<Item = Id<'a>> + Clone,
-        mut found: impl FnMut(u32),
-    ) -> Result<()> {
-        const AHEAD: usize = 16;
-        let mut upcoming = ids.clone();
-        let mut start = |this: &Self| upcoming.next().map_or(0, |id| this.hash_and_prefetch(id));
-        let mut hashes: [u64; AHEAD] = std::array::from_fn(|_| start(self));
-        for (position, id) in ids.enumerate() {
-            let hash = std::mem::replace(&mut hashes[position % AHEAD], start(self));
-            found(match self.find(id, hash) {
-                Some(index) => index,
-                None => self.add(id, hash)?,
-            });
+    /// Each id's index, adding the ids that are new.
+    pub fn resolve(&mut self, ids: &Ids) -> Result<Vec<u32>> {
+        let mut indexes = vec![0; ids.len()];
+        let (mut hashes, mut positions) = ([0; GROUP], [0; GROUP]);
+        for (group, indexes) in indexes.chunks_mut(GROUP).enumerate() {
+            self.reserve(indexes.len())?;
+            let id = |offset: usize| ids.get(group * GROUP + offset).expect("it is in range");
+            let (hashes, positions) =
+                (&mut hashes[..indexes.len()], &mut positions[..indexes.len()]);
+            for (offset, (hash, position)) in hashes.iter_mut().zip(&mut *positions).enumerate() {
+                *hash = self.hash(id(offset));
+                *position = self.home(*hash);
+            }
+            hints::warm(&self.slots, positions.iter().copied());
+            // The first slot with the same hash nearly always has the same id.
+            for (position, &hash) in positions.iter_mut().zip(&*hashes) {
+                *position = self.probe(*position, |slot| slot.hash == hash);
+            }
+            self.ids.warm(positions.iter().map(|&position| self.slots[position].index as usize));
+            for (offset, index) in indexes.iter_mut().enumerate() {
+                *index = self.find_or_add(id(offset), hashes[offset], positions[offset])?;
+            }
         }
-        Ok(())
-    }
-
-    /// The number of distinct ids.
-    pub fn len(&self) -> usize {
-        self.len as usize
-    }
-
-    /// Whether it holds no ids.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
+        Ok(indexes)
     }
 
     /// Every id, at the position of its index.
-    pub fn ids(&self) -> Ids {
-        let integers = self.integers.entries().map(|(index, key)| (index, Id::Integer(key)));
-        let uuids = self.uuids.entries().map(|(index, key)| (index, Id::Uuid(key)));
-        let texts = self.texts.entries().map(|(index, key)| (index, Id::Text(key.of(&self.text))));
-        Ids::scattered(self.len(), integers.chain(uuids).chain(texts))
+    pub fn ids(&self) -> &Ids {
+        &self.ids
+    }
+
+    /// The same, without the table that finds them.
+    pub fn into_ids(self) -> Ids {
+        self.ids
     }
 
     /// Gives back the memory that was held for growth.
     pub fn compact(&mut self) {
-        self.integers.compact(|key| self.hasher.hash_one(key));
-        self.uuids.compact(|key| self.hasher.hash_one(key));
-        self.texts.compact(TextKey::hash);
-        self.text.shrink_to_fit();
+        let slots = (self.ids.len() * 4).div_ceil(3);
+        if slots < self.slots.len() {
+            // With no memory for the smaller table, the larger one still serves.
+            _ = self.resize(slots);
+        }
+        self.ids.compact();
     }
 
     #[inline(always)]
-    fn hash_and_prefetch(&self, id: Id) -> u64 {
-        let hash;
-        match id {
-            Id::Integer(key) => {
-                hash = self.hasher.hash_one(key);
-                self.integers.prefetch(hash);
-            }
-            Id::Uuid(key) => {
-                hash = self.hasher.hash_one(key);
-                self.uuids.prefetch(hash);
-            }
-            Id::Text(text) => {
-                hash = self.hasher.hash_one(text) >> 32 << 32;
-                self.texts.prefetch(hash);
-            }
-        }
-        hash
+    fn hash(&self, id: Id) -> u32 {
+        (match id {
+            Id::Integer(integer) => self.hasher.hash_one(integer),
+            Id::Uuid(uuid) => self.hasher.hash_one(uuid),
+            Id::Text(text) => self.hasher.hash_one(text),
+        }) as u32
     }
 
     #[inline(always)]
-    fn find(&self, id: Id, hash: u64) -> Option<u32> {
-        match id {
-            Id::Integer(wanted) => self.integers.find(hash, |key| key == wanted),
-            Id::Uuid(wanted) => self.uuids.find(hash, |key| key == wanted),
-            Id::Text(wanted) => {
-                self.texts.find(hash, |key| key.hash() == hash && key.of(&self.text) == wanted)
+    fn home(&self, hash: u32) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 32) as usize
+    }
+
+    /// The first slot from `position` that is vacant or matches.
+    #[inline(always)]
+    fn probe(&self, mut position: usize, matches: impl Fn(Slot) -> bool) -> usize {
+        while self.slots[position].index != VACANT.index && !matches(self.slots[position]) {
+            position = if position + 1 == self.slots.len() { 0 } else { position + 1 };
+        }
+        position
+    }
+
+    #[inline(always)]
+    fn find_or_add(&mut self, id: Id, hash: u32, from: usize) -> Result<u32> {
+        let matches =
+            |slot: Slot| slot.hash == hash && self.ids.get(slot.index as usize) == Some(id);
+        let position = self.probe(from, matches);
+        if self.slots[position].index == VACANT.index {
+            if self.ids.len() == Self::CAPACITY as usize {
+                return Err(Error::TooLarge(format!(
+                    "a dictionary holds at most {} ids",
+                    Self::CAPACITY
+                )));
             }
+            self.slots[position] = Slot { hash, index: self.ids.len() as u32 };
+            self.ids.push(id);
+        }
+        Ok(self.slots[position].index)
+    }
+
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        let needed = ((self.ids.len() + more) * 4).div_ceil(3);
+        if needed > self.slots.len() {
+            self.resize(needed.max(self.slots.len() * 2))
+        } else {
+            Ok(())
         }
     }
 
-    fn add(&mut self, id: Id, hash: u64) -> Result<u32> {
-        let index = self.len;
-        if index == Self::CAPACITY {
-            return Err(Error::TooLarge(format!("a dictionary holds at most {index} ids")));
+    fn resize(&mut self, slots: usize) -> Result<()> {
+        let slots = hints::table(VACANT, slots)
+            .map_err(|_| Error::TooLarge("the id dictionary does not fit in memory".into()))?;
+        let mut old = std::mem::replace(&mut self.slots, slots);
+        // `retain` would branch on each slot, and guess wrong about half the time.
+        let mut used = 0;
+        for position in 0..old.len() {
+            old[used] = old[position];
+            used += usize::from(old[used].index != VACANT.index);
         }
-        match id {
-            Id::Integer(key) => {
-                self.integers.insert(key, index, |key| self.hasher.hash_one(key))?
-            }
-            Id::Uuid(key) => self.uuids.insert(key, index, |key| self.hasher.hash_one(key))?,
-            Id::Text(text) => {
-                let length = u32::try_from(text.len())
-                    .map_err(|_| Error::TooLarge("an id is longer than 4 GiB".into()))?;
-                let key = TextKey { start: self.text.len(), length, tag: (hash >> 32) as u32 };
-                self.texts.insert(key, index, TextKey::hash)?;
-                self.text.extend_from_slice(text);
-            }
+        for &slot in &old[..used] {
+            let position = self.probe(self.home(slot.hash), |_| false);
+            self.slots[position] = slot;
         }
-        self.len += 1;
-        Ok(index)
+        Ok(())
     }
 }

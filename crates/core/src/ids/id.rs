@@ -29,13 +29,16 @@ pub enum Id<'a> {
 
 impl<'a> Id<'a> {
     /// Reads an id, ignoring outer spaces and the `.0` that a float column adds to an integer.
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &'a [u8]) -> Self {
         let text = text.trim_ascii();
         if let Some(uuid) = text.as_array().and_then(parse_uuid) {
             return Self::Uuid(uuid);
         }
-        parse_integer(text).map_or_else(|| Self::parse_other(text), Self::Integer)
+        match parse_integer(text) {
+            Some(integer) => Self::Integer(integer),
+            None => Self::parse_other(text),
+        }
     }
 
     fn parse_other(text: &'a [u8]) -> Self {
@@ -61,7 +64,7 @@ impl<'a> Id<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn parse_integer(text: &[u8]) -> Option<u64> {
     if !matches!(text, [b'0'] | [b'1'..=b'9', ..]) {
         return None;
@@ -73,31 +76,31 @@ fn parse_integer(text: &[u8]) -> Option<u64> {
     tail.iter().try_fold(head, |sum, &byte| sum.checked_mul(10)?.checked_add(digit(byte)?))
 }
 
-/// Written without branches on the digits, so that it compiles to vector code.
-#[inline]
+#[inline(always)]
 fn parse_uuid(text: &[u8; 36]) -> Option<u128> {
     if [text[8], text[13], text[18], text[23]] != [b'-'; 4] {
         return None;
     }
-    let mut digits = [0; 32];
-    digits[..8].copy_from_slice(&text[..8]);
-    digits[8..12].copy_from_slice(&text[9..13]);
-    digits[12..16].copy_from_slice(&text[14..18]);
-    digits[16..20].copy_from_slice(&text[19..23]);
-    digits[20..].copy_from_slice(&text[24..]);
-    let mut all_hex = true;
-    for digit in &mut digits {
-        let (decimal, letter) = (digit.wrapping_sub(b'0'), (*digit | 0x20).wrapping_sub(b'a'));
-        all_hex &= (decimal < 10) | (letter < 6);
-        *digit = decimal.min(letter.wrapping_add(10));
-    }
-    let pairs = digits.as_chunks::<2>().0;
-    all_hex.then(|| {
-        u128::from_be_bytes(std::array::from_fn(|i| {
-            let pair = u16::from_le_bytes(pairs[i]);
-            (pair << 4 | pair >> 8) as u8
-        }))
-    })
+    let four = |at: usize| u64::from(u32::from_be_bytes(text[at..].as_chunks().0[0]));
+    let eight =
+        |first: usize, second: usize| parse_hex(four(first) << 32 | four(second)).map(u128::from);
+    Some(eight(0, 4)? << 96 | eight(9, 14)? << 64 | eight(19, 24)? << 32 | eight(28, 32)?)
+}
+
+/// Reads eight hexadecimal digits at once, one in each byte of a word.
+#[inline(always)]
+fn parse_hex(text: u64) -> Option<u32> {
+    const EACH: u64 = u64::MAX / 255;
+    // For ASCII, each byte's top bit says whether it is in the range.
+    let within = |text: u64, low: u8, high: u8| {
+        text.wrapping_add(EACH * u64::from(128 - low))
+            & !text.wrapping_add(EACH * u64::from(127 - high))
+    };
+    let is_hex = (within(text, b'0', b'9') | within(text | (EACH * 0x20), b'a', b'f')) & !text;
+    let digits = (text & (EACH * 15)) + (text >> 6 & EACH) * 9;
+    let bytes = (digits | digits >> 4) & 0x00ff_00ff_00ff_00ff;
+    let halves = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
+    (is_hex & (EACH * 128) == EACH * 128).then_some((halves | halves >> 16) as u32)
 }
 
 impl From<u64> for Id<'_> {

@@ -39,7 +39,6 @@ impl IdMap {
         if space != IdSpace::Dense {
             return Self::new(space);
         }
-        let integer = |id| if let Id::Integer(integer) = id { Some(integer) } else { None };
         let mut integers: Vec<u64> = users.iter().filter_map(integer).collect();
         if integers.is_empty() {
             return Self::new(space);
@@ -60,24 +59,31 @@ impl IdMap {
         let Some(direct) = &self.direct else {
             return Ok(users.iter().map(|id| id.fingerprint()).collect());
         };
-        // No direct integer equals the range's end, so that marks the places still to fill.
-        let itself = |id| match id {
-            Id::Integer(integer) if direct.contains(&integer) => integer,
-            _ => direct.end,
-        };
-        let mut ids: Vec<u64> = users.iter().map(itself).collect();
-        if ids.contains(&direct.end) {
-            let mut places = ids.iter_mut().filter(|id| **id == direct.end);
-            let others = users.iter().filter(|&id| itself(id) == direct.end);
-            self.dictionary.resolve(others, |index| {
-                places.next().into_iter().for_each(|id| *id += u64::from(index));
-            })?;
+        if let Some(integers) = users.integers()
+            && integers.iter().all(|integer| direct.contains(integer))
+        {
+            return Ok(integers.to_vec());
         }
-        Ok(ids)
+        let numbered = |index: u32| direct.end + u64::from(index);
+        let itself = |id| integer(id).filter(|integer| direct.contains(integer));
+        if direct.is_empty() || users.iter().all(|id| itself(id).is_none()) {
+            return Ok(self.dictionary.resolve(users)?.into_iter().map(numbered).collect());
+        }
+        let others = users.iter().filter(|&id| itself(id).is_none()).collect();
+        let mut indexes = self.dictionary.resolve(&others)?.into_iter();
+        Ok(users
+            .iter()
+            .filter_map(|id| itself(id).or_else(|| indexes.next().map(numbered)))
+            .collect())
     }
 
     /// Gives back the memory that was held for growth.
     pub fn compact(&mut self) {
         self.dictionary.compact();
     }
+}
+
+#[inline]
+fn integer(id: Id) -> Option<u64> {
+    if let Id::Integer(integer) = id { Some(integer) } else { None }
 }

@@ -4,7 +4,6 @@ mod batch;
 mod dictionary;
 mod id;
 mod map;
-mod table;
 
 pub use batch::Ids;
 pub use dictionary::Dictionary;

@@ -73,8 +73,12 @@ pub fn closing_quote(
 }
 
 /// A field's value, with its quotes taken off.
-#[inline]
+#[inline(always)]
 pub fn unquote(field: &[u8]) -> Cow<'_, [u8]> {
+    if matches!(field, [b'"' | b' ', ..]) { unquote_spaced(field) } else { Cow::Borrowed(field) }
+}
+
+fn unquote_spaced(field: &[u8]) -> Cow<'_, [u8]> {
     let spaces = field.iter().take_while(|&&byte| byte == b' ').count();
     let [b'"', rest @ ..] = &field[spaces..] else { return Cow::Borrowed(field) };
     let inner = rest.trim_ascii_end().strip_suffix(b"\"").unwrap_or(rest);

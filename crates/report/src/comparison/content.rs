@@ -62,7 +62,7 @@ impl Section {
                 (_, (status, reason)) => {
                     row.push(status.into());
                     row.resize(table.header.len(), String::new());
-                    let reason = format!("{status}, since {}.", reason.unwrap_or_default());
+                    let reason = format!("{status}, because {}.", reason.unwrap_or_default());
                     match reasons.iter_mut().find(|known| known.0 == reason) {
                         Some(known) => known.1.push(&backend.name),
                         None => reasons.push((reason, vec![&backend.name])),
@@ -168,7 +168,11 @@ pub fn method(results: &Results) -> Vec<(&'static str, String)> {
     };
     let period = &workload.period;
     vec![
-        ("Sets", format!(
+        ("Backends", "set is a hash set, bitmap has a bit for each id, and roaring is a compressed bitmap: all exact. \
+             hll-p14 is HyperLogLog with 2^14 registers, theta-k4096 a Theta sketch that samples 4,096 hashes, \
+             and bloom-0.01 a Bloom filter with at most 1% false positives.".into()),
+        (
+            "Sets", format!(
             "Every backend was given each {period}'s active users ({} in all) and each {period}'s cohort, in shuffled order, as an application that records signups has them. \
              The cohorts came from an exact pass over the events: a sketch cannot work out who is new. Periods are in {}, and weeks start on {}.{skipped}",
             count(workload.memberships), workload.zone, if workload.week_start == "sunday" { "Sunday" } else { "Monday" })),
