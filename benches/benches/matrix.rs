@@ -104,7 +104,7 @@ fn main() {
     for (users, periods) in [(2_000_000, 365), (20_000_000, 52)] {
         for ids in [IdKind::Shuffled, IdKind::Sequential] {
             let sets = LazyCell::new(|| {
-                Sets::new(Workload { users, periods, unit: Unit::Day, ids, seed: 1 })
+                Sets::new(Workload { users, periods, unit: Unit::Day, ids, ..Workload::default() })
             });
             let mut group =
                 criterion.benchmark_group(format!("matrix/{}Mx{periods}/{ids}", users / 1_000_000));

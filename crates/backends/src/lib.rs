@@ -66,7 +66,7 @@ impl Family {
 
 fn sketch<C: Cohort, S>(size: &str, prefix: &str, new: fn(S, u64) -> Result<C>) -> Result<Backend>
 where
-    S: FromStr + fmt::Display + Copy + Send + Sync + 'static,
+    S: FromStr + Into<f64> + fmt::Display + Copy + Send + Sync + 'static,
 {
     let family = C::CAPABILITIES.backend;
     let size: S =
@@ -74,7 +74,8 @@ where
             Error::Invalid(format!("a size of {family} is written {family}-{prefix}NUMBER"))
         })?;
     new(size, 1)?;
-    Ok(Backend::new(format!("{family}-{prefix}{size}"), move |users| new(size, users)))
+    let backend = Backend::new(format!("{family}-{prefix}{size}"), move |users| new(size, users));
+    Ok(Backend { size: Some(size.into()), ..backend })
 }
 
 type Open = dyn Fn(&Ids) -> Result<Box<dyn Store>> + Send + Sync;
@@ -83,6 +84,7 @@ type Open = dyn Fn(&Ids) -> Result<Box<dyn Store>> + Send + Sync;
 #[derive(Clone)]
 pub struct Backend {
     name: String,
+    size: Option<f64>,
     capabilities: Capabilities,
     open: Arc<Open>,
 }
@@ -98,7 +100,7 @@ impl Backend {
             let new_set = new_set.clone();
             Ok(Box::new(MemoryStore::with_ids(ids, move || new_set(count))))
         };
-        Self { name: name.into(), capabilities: C::CAPABILITIES, open: Arc::new(open) }
+        Self { name: name.into(), size: None, capabilities: C::CAPABILITIES, open: Arc::new(open) }
     }
 
     /// The backend with this name, such as `roaring`, `hll` or `hll-p12`.
@@ -126,6 +128,11 @@ impl Backend {
     /// Its name, with its size.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The number in a built-in sketch's name.
+    pub fn size(&self) -> Option<f64> {
+        self.size
     }
 
     /// What it can do.

@@ -8,6 +8,7 @@ mod stage;
 
 pub use cohortkit_core::{Cohort, Error, Estimate, Id, Result};
 use fearless_simd::Level;
+pub use sizing::Dimensions;
 use sizing::Plan;
 use stage::Stage;
 
@@ -31,9 +32,9 @@ impl Bloom {
         Ok(Self { capacity, error_rate, stages, stages_overlap: false })
     }
 
-    /// The bytes that [`Bloom::new`] would allocate.
-    pub fn bytes_for(capacity: u64, error_rate: f64) -> Result<u64> {
-        Ok(Plan::new(capacity, error_rate, 0)?.blocks * size_of::<stage::Block>() as u64)
+    /// What [`Bloom::new`] would make, without allocating it.
+    pub fn dimensions(capacity: u64, error_rate: f64) -> Result<Dimensions> {
+        Ok(Plan::new(capacity, error_rate, 0)?.dimensions())
     }
 
     /// The ids that it holds before it grows.

@@ -7,6 +7,17 @@ use crate::pattern::LANES;
 /// The most bytes in a stage: 1 TiB.
 const MAX_BLOCKS: u64 = 1 << 34;
 
+/// The size of a filter that has not grown, and what to expect of it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Dimensions {
+    /// Its memory.
+    pub bytes: u64,
+    /// The bits that each id sets.
+    pub bits_per_id: u8,
+    /// The share of new ids that it calls old on the way from empty to full.
+    pub rate_while_filling: f64,
+}
+
 /// A stage's dimensions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Plan {
@@ -34,6 +45,15 @@ impl Plan {
         // A false positive takes up no capacity, though the stage then holds that id too.
         let blocks = (capacity as f64 * (1.0 + rate) / load).ceil() as u64;
         Self { tier, capacity, k, blocks }.checked()
+    }
+
+    pub fn dimensions(self) -> Dimensions {
+        const STEPS: u32 = 64;
+        let (model, load) = (Model::new(self.k), self.capacity as f64 / self.blocks as f64);
+        let rates =
+            (0..STEPS).map(|step| model.rate_at(load * (f64::from(step) + 0.5) / f64::from(STEPS)));
+        let rate_while_filling = rates.sum::<f64>() / f64::from(STEPS);
+        Dimensions { bytes: self.blocks * 64, bits_per_id: self.k, rate_while_filling }
     }
 
     pub fn checked(self) -> Result<Self> {

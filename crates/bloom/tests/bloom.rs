@@ -43,7 +43,7 @@ fn meets_its_rate_when_full_in_little_more_than_the_textbook_size() {
 
         let textbook_bits = -rate.ln() / 2_f64.ln().powi(2);
         assert!(full.bytes() as f64 * 8.0 / 200_000.0 <= 1.2 * textbook_bits);
-        assert_eq!(Bloom::bytes_for(200_000, rate), Ok(full.bytes() as u64));
+        assert_eq!(Bloom::dimensions(200_000, rate).unwrap().bytes, full.bytes() as u64);
     }
 }
 

@@ -1,6 +1,5 @@
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -16,16 +15,15 @@ use crate::{console, generate::WorkloadFlags, input::Input};
 /// With no FILE it measures a built-in workload.
 #[derive(clap::Args)]
 #[command(
-    mut_arg("files", |files| files.conflicts_with_all(["users", "periods", "ids", "seed"])),
+    mut_arg("files", |files| files.conflicts_with_all(["users", "periods", "ids", "activity", "seed"])),
     after_help = "Example:\n  cohortkit compare events.csv.gz --max-memory 50MB --max-error 2%"
 )]
 pub struct Compare {
     /// hour, day, week or month
     #[arg(long, default_value = "week")]
     period: Unit,
-    /// Only these, such as roaring,hll,bloom-0.01; a sketch's bare name means several sizes
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = Backend::sizes)]
-    backends: Vec<::std::vec::Vec<Backend>>,
+    #[command(flatten)]
+    backends: BackendsFlag,
     /// Periods in a window of active users [default: 24 hours, 7 days, 4 weeks or 3 months]
     #[arg(long, value_name = "PERIODS")]
     window: Option<usize>,
@@ -53,6 +51,19 @@ pub struct Compare {
     workload: WorkloadFlags,
 }
 
+#[derive(clap::Args)]
+pub struct BackendsFlag {
+    /// Only these, such as roaring,hll,bloom-0.01; a sketch's bare name means several sizes
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = Backend::sizes)]
+    backends: Vec<::std::vec::Vec<Backend>>,
+}
+
+impl BackendsFlag {
+    pub fn chosen(&self) -> Vec<Backend> {
+        if self.backends.is_empty() { Backend::all() } else { self.backends.concat() }
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Table,
@@ -70,16 +81,12 @@ impl Compare {
         let (activity, source) = if self.input.files.is_empty() {
             let (workload, _progress) =
                 (self.workload.workload(self.period), console::progress(|| "Generating".into()));
-            (workload.activity()?, workload.source())
+            (workload.generate()?, workload.source())
         } else {
             self.input.read(self.period)?
         };
         let comparison = Comparison {
-            backends: if self.backends.is_empty() {
-                Backend::all()
-            } else {
-                self.backends.concat()
-            },
+            backends: self.backends.chosen(),
             budgets: Budgets {
                 max_bytes: self.max_memory,
                 max_error: self.max_error,
@@ -104,8 +111,7 @@ impl Compare {
         if !matches!(self.format, Format::Table) {
             console::notice(path);
         }
-        let mut out = console::output();
-        Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
+        console::print(&text)
     }
 }
 

@@ -9,8 +9,20 @@ use std::{
 use cohortkit_report::retention::Terminal;
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
 pub fn output() -> impl Write {
     BufWriter::with_capacity(1 << 16, io::stdout().lock())
+}
+
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut out = output();
+    Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
 }
 
 pub fn terminal() -> Terminal {

@@ -29,6 +29,9 @@ pub struct WorkloadFlags {
     /// sequential, shuffled, sparse or uuid
     #[arg(long, value_name = "KIND", default_value_t = Workload::default().ids)]
     ids: IdKind,
+    /// The chance of being active in each period after joining, such as 5% [default: a falling curve]
+    #[arg(long, value_name = "SHARE", value_parser = units::parse_share)]
+    activity: Option<f64>,
     /// Another seed gives other ids and other activity
     #[arg(long, default_value_t = Workload::default().seed)]
     seed: u64,
@@ -36,8 +39,8 @@ pub struct WorkloadFlags {
 
 impl WorkloadFlags {
     pub fn workload(&self, unit: Unit) -> Workload {
-        let Self { users, periods, ids, seed } = *self;
-        Workload { users, periods, unit, ids, seed }
+        let Self { users, periods, ids, activity, seed } = *self;
+        Workload { users, periods, unit, ids, activity, seed }
     }
 }
 

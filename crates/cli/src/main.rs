@@ -2,8 +2,10 @@
 
 mod compare;
 mod console;
+mod gate;
 mod generate;
 mod input;
+mod plan;
 mod retention;
 
 use std::{io, process::ExitCode};
@@ -20,16 +22,28 @@ enum Command {
     Compare(compare::Compare),
     Retention(retention::Retention),
     Generate(generate::Generate),
+    Plan(plan::Plan),
+    Gate(gate::Gate),
+    AddInstructions(gate::AddInstructions),
+}
+
+impl Command {
+    fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Compare(command) => command.run()?,
+            Self::Retention(command) => command.run()?,
+            Self::Generate(command) => command.run()?,
+            Self::Plan(command) => command.run()?,
+            Self::Gate(command) => return command.run(),
+            Self::AddInstructions(command) => command.run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Compare(command) => command.run(),
-        Command::Retention(command) => command.run(),
-        Command::Generate(command) => command.run(),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+    match Command::parse().run() {
+        Ok(code) => code,
         Err(error)
             if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>
         {

@@ -4,7 +4,10 @@ use cohortkit_backends::Backend;
 use cohortkit_core::Unit;
 use cohortkit_report::retention::RetentionReport;
 
-use crate::{console, input::Input};
+use crate::{
+    console::{self, Format},
+    input::Input,
+};
 
 /// Show how many of each cohort came back in each later period
 #[derive(clap::Args)]
@@ -24,13 +27,6 @@ pub struct Retention {
     format: Format,
     #[command(flatten)]
     input: Input,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Csv,
-    Json,
 }
 
 impl Retention {

@@ -1,6 +1,6 @@
 //! A backend's answers against the exact ones.
 
-use cohortkit_analytics::Retention;
+use cohortkit_analytics::{CohortRow, Retention};
 use cohortkit_core::Estimate;
 
 use crate::{ErrorSummary, HeatMap, dataset::Dataset};
@@ -36,9 +36,7 @@ impl Tally {
 
 /// The absolute error of the rate, over complete cells past offset 0.
 pub fn of_retention(data: &Dataset, answer: &Retention) -> (Option<ErrorSummary>, Option<HeatMap>) {
-    let mut rows = vec![None; data.periods.len()];
-    answer.cohorts().for_each(|row| rows[row.position] = Some(row));
-    let mut tally = Tally::default();
+    let (rows, mut tally) = (rows_by_position(data, answer), Tally::default());
     let worst = |worst: &mut f64, cohort: usize, offset| {
         let (truth, cell) =
             (data.retained(cohort, offset), rows[cohort].and_then(|row| row.cell(offset)));
@@ -74,6 +72,56 @@ pub fn of_active(data: &Dataset, answer: &[Option<Estimate>]) -> Option<ErrorSum
         tally.add(error, count.is_some_and(|count| count.contains(truth)));
     }
     tally.summary()
+}
+
+/// Every retention count beside the truth, sizes and unfinished cells included.
+pub fn retention_counts(
+    data: &Dataset,
+    answer: &Retention,
+) -> impl Iterator<Item = (Option<Estimate>, u64)> {
+    rows_by_position(data, answer).into_iter().enumerate().flat_map(move |(cohort, row)| {
+        let size = (row.map_or(Some(Estimate::exact(0)), |row| row.size), data.retained(cohort, 0));
+        let cells = row.into_iter().flat_map(CohortRow::cells);
+        cells.map(move |cell| (cell.users, data.retained(cohort, cell.offset))).chain([size])
+    })
+}
+
+/// Every window's count beside the truth.
+pub fn active_counts(
+    data: &Dataset,
+    answer: &[Option<Estimate>],
+) -> impl Iterator<Item = (Option<Estimate>, u64)> {
+    answer.iter().copied().zip(data.active.iter().copied())
+}
+
+/// The counts that no luck explains. An exact one must equal the truth, and an estimate must be
+/// within three widths of it.
+pub fn wrong(counts: impl Iterator<Item = (Option<Estimate>, u64)>) -> u64 {
+    let is_near = |count: Estimate, truth: u64| {
+        let slack = if count.is_exact() { 0.0 } else { 3.0 * (count.high - count.low) + 2.0 };
+        (count.value - truth as f64).abs() <= slack
+    };
+    counts.filter(|&(count, truth)| !count.is_some_and(|count| is_near(count, truth))).count()
+        as u64
+}
+
+/// The users of a period that test-and-add marked wrongly.
+pub fn first_seen_mistakes(
+    data: &Dataset,
+    position: usize,
+    users: &[u32],
+    are_new: &[bool],
+) -> u64 {
+    let truth = users.iter().map(|&user| data.joined_in[user as usize] as usize == position);
+    truth.zip(are_new).filter(|(truth, answer)| truth != *answer).count() as u64
+}
+
+fn rows_by_position<'a>(data: &Dataset, answer: &'a Retention) -> Vec<Option<CohortRow<'a>>> {
+    let mut rows = vec![None; data.periods.len()];
+    for row in answer.cohorts() {
+        rows[row.position] = Some(row);
+    }
+    rows
 }
 
 fn heat_map<T: Default + Copy>(

@@ -1,7 +1,7 @@
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
 use cohortkit_analytics::Activity;
-use cohortkit_core::{Error, Result, Unit};
+use cohortkit_core::{Error, Result};
 
 use crate::{
     Backend, Budgets, Meter, Recommendations, Results, Source, WorkloadSummary, accuracy,
@@ -48,7 +48,7 @@ impl Comparison {
                 "memory cannot be measured: make cohortkit_compare::Meter the #[global_allocator]";
             return Err(Error::Invalid(cause.into()));
         }
-        let data = Dataset::new(activity, self.window(activity)?)?;
+        let data = Dataset::new(Cow::Borrowed(activity), self.window)?;
         let memory_limit = spare_memory(activity).min(self.memory_limit.unwrap_or(u64::MAX));
         let (mut names, mut backends) = (HashSet::new(), Vec::new());
         for backend in self.backends.iter().filter(|backend| names.insert(backend.name())) {
@@ -65,24 +65,6 @@ impl Comparison {
             backends,
         })
     }
-
-    fn window(&self, activity: &Activity) -> Result<usize> {
-        let (unit, timeline) = (activity.calendar().unit(), activity.timeline());
-        let usual = match unit {
-            Unit::Hour => 24,
-            Unit::Day => 7,
-            Unit::Week => 4,
-            Unit::Month => 3,
-        };
-        let (window, periods) =
-            (self.window.unwrap_or(timeline.finished().clamp(1, usual)), timeline.periods().len());
-        if !(1..=periods).contains(&window) {
-            return Err(Error::Invalid(format!(
-                "the window must be from 1 to the {periods} {unit}s that the events cover"
-            )));
-        }
-        Ok(window)
-    }
 }
 
 /// A backend's memory is checked after each batch, so there must be room for the largest step
@@ -98,6 +80,7 @@ fn summarize(data: &Dataset, source: Source) -> WorkloadSummary {
         source,
         users: data.activity.users().len() as u64,
         memberships: data.activity.memberships(),
+        fingerprint: format!("{:016x}", data.fingerprint()),
         periods: data.periods.len(),
         period: calendar.unit().to_string(),
         first: calendar.label(timeline.period(0)),

@@ -1,14 +1,16 @@
 //! The sets that every backend is given, and the exact answers.
 
+use std::borrow::Cow;
+
 use cohortkit_analytics::{Activity, PeriodUsers};
-use cohortkit_core::{Ids, Result};
+use cohortkit_core::{Error, Ids, Result, Unit, hash_id};
 
 use crate::{machine, workload::shuffle};
 
 /// The answers come from a tally over users that shares no code with any backend or query, so
 /// exact backends are checked too.
 pub struct Dataset<'a> {
-    pub activity: &'a Activity,
+    pub activity: Cow<'a, Activity>,
     /// Shuffled within each period, as events arrive: sorted ids would flatter bitmaps.
     pub periods: Vec<PeriodUsers>,
     pub window: usize,
@@ -21,9 +23,10 @@ pub struct Dataset<'a> {
 }
 
 impl<'a> Dataset<'a> {
-    pub fn new(activity: &'a Activity, window: usize) -> Result<Self> {
+    pub fn new(activity: Cow<'a, Activity>, window: Option<usize>) -> Result<Self> {
+        let window = choose_window(&activity, window)?;
         let (users, length) = (activity.users().len(), activity.timeline().periods().len());
-        let bytes = 4 * activity.memberships() + 12 * users as u64 + 2 * (length * length) as u64;
+        let bytes = 4 * activity.memberships() + 20 * users as u64 + 2 * (length * length) as u64;
         machine::require_memory(bytes, "the comparison")?;
 
         let mut periods: Vec<PeriodUsers> = activity.periods().collect();
@@ -60,6 +63,20 @@ impl<'a> Dataset<'a> {
         self.activity.users().select(users.iter().map(|&user| user as usize))
     }
 
+    /// A hash of the sets that does not depend on the order of the events.
+    pub fn fingerprint(&self) -> u64 {
+        let users =
+            Vec::from_iter(self.activity.users().iter().map(|id| hash_id(id.fingerprint())));
+        self.periods.iter().fold(self.activity.timeline().finished() as u64, |hash, period| {
+            hash_id(
+                period
+                    .active
+                    .iter()
+                    .fold(hash, |sum, &user| sum.wrapping_add(users[user as usize])),
+            )
+        })
+    }
+
     /// The cohorts that have members, each with its complete offsets past 0.
     pub fn judged_cells(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
         let finished = self.activity.timeline().finished();
@@ -71,4 +88,22 @@ impl<'a> Dataset<'a> {
     pub fn retained(&self, cohort: usize, offset: usize) -> u64 {
         self.retained[cohort + offset][cohort].into()
     }
+}
+
+fn choose_window(activity: &Activity, asked: Option<usize>) -> Result<usize> {
+    let (unit, timeline) = (activity.calendar().unit(), activity.timeline());
+    let usual = match unit {
+        Unit::Hour => 24,
+        Unit::Day => 7,
+        Unit::Week => 4,
+        Unit::Month => 3,
+    };
+    let (window, periods) =
+        (asked.unwrap_or(timeline.finished().clamp(1, usual)), timeline.periods().len());
+    if !(1..=periods).contains(&window) {
+        return Err(Error::Invalid(format!(
+            "the window must be from 1 to the {periods} {unit}s that the events cover"
+        )));
+    }
+    Ok(window)
 }

@@ -3,11 +3,16 @@
 mod accuracy;
 mod comparison;
 mod dataset;
+pub mod gate;
+mod instructions;
 mod machine;
 mod measure;
 mod meter;
+pub mod plan;
+mod probe;
 mod recommend;
 mod results;
+mod task;
 mod timing;
 pub mod units;
 mod workload;
@@ -15,8 +20,10 @@ mod workload;
 pub use cohortkit_backends::Backend;
 pub use comparison::Comparison;
 pub use meter::Meter;
+pub use probe::{Probe, Probes};
 pub use results::{
-    BackendResult, Budgets, Environment, ErrorSummary, HeatMap, Job, Latency, Measurement,
-    Operations, Outcome, Recommendation, Recommendations, Results, Source, WorkloadSummary,
+    BackendResult, Budgets, Environment, ErrorSummary, HeatMap, Latency, Measurement, Operations,
+    Outcome, Recommendation, Recommendations, Results, Source, WorkloadSummary,
 };
+pub use task::{Job, Task};
 pub use workload::{IdKind, Workload};

@@ -12,6 +12,7 @@ pub fn environment() -> Environment {
     let simd = format!("{:?}", Level::new());
     Environment {
         version: env!("CARGO_PKG_VERSION").into(),
+        toolchain: env!("COHORTKIT_RUSTC").into(),
         platform: format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS),
         cpu: system
             .ok()

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Ids in one call to a store.
-const BATCH: usize = 1 << 16;
+pub const BATCH: usize = 1 << 16;
 
 pub struct Trial<'a> {
     pub backend: &'a Backend,
@@ -105,7 +105,9 @@ impl Trial<'_> {
         self.check_memory(bytes + cells * 24)?;
         let (answer, latency) = repeat(|| timed(|| retention(store, timeline, Entry::Signup)))?;
         let (error, error_map) = accuracy::of_retention(self.data, &answer);
-        Ok(Measurement { error, error_map, ..measurement(bytes, latency) })
+        let wrong =
+            self.if_exact(|| accuracy::wrong(accuracy::retention_counts(self.data, &answer)));
+        Ok(Measurement { wrong, error, error_map, ..measurement(bytes, latency) })
     }
 
     fn active(&self, store: &dyn Store, store_bytes: u64, bytes: u64) -> Result<Measurement> {
@@ -117,7 +119,9 @@ impl Trial<'_> {
         self.check_memory(store_bytes + union * (window / 2 + 1))?;
         let (answer, latency) =
             repeat(|| timed(|| active_users(store, timeline, self.data.window)))?;
+        let wrong = self.if_exact(|| accuracy::wrong(accuracy::active_counts(self.data, &answer)));
         Ok(Measurement {
+            wrong,
             error: accuracy::of_active(self.data, &answer),
             ..measurement(bytes, latency)
         })
@@ -127,15 +131,12 @@ impl Trial<'_> {
         self.backend.capabilities().require(Operation::TestAndAdd)?;
         let (_, mistakes, measured) = self.repeat_filling(has_dictionary, |mut filling| {
             let mut mistakes = 0;
-            for (position, period) in (0..).zip(&self.data.periods) {
+            for (position, period) in self.data.periods.iter().enumerate() {
                 for users in period.active.chunks(BATCH) {
                     let are_new = self.write(&mut filling, users, |store, ids| {
                         store.test_and_add(&Key::Seen, ids)
                     })?;
-                    let truth =
-                        users.iter().map(|&user| self.data.joined_in[user as usize] == position);
-                    mistakes +=
-                        truth.zip(are_new).filter(|(truth, answer)| truth != answer).count();
+                    mistakes += accuracy::first_seen_mistakes(self.data, position, users, &are_new);
                 }
             }
             Ok((filling, mistakes))
@@ -143,6 +144,7 @@ impl Trial<'_> {
         // No conforming backend calls an old user new, so these are new users called old.
         let share = mistakes as f64 / self.data.joined_in.len() as f64;
         Ok(Measurement {
+            wrong: self.if_exact(|| mistakes),
             error: Some(ErrorSummary { mean: share, max: share, coverage: None }),
             ..measured
         })
@@ -185,6 +187,10 @@ impl Trial<'_> {
         Ok(result)
     }
 
+    fn if_exact(&self, wrong: impl FnOnce() -> u64) -> Option<u64> {
+        self.backend.capabilities().exact.then(wrong)
+    }
+
     fn check_memory(&self, bytes: u64) -> Result<()> {
         if bytes <= self.memory_limit {
             return Ok(());
@@ -205,7 +211,15 @@ impl Filling {
 }
 
 fn measurement(bytes: u64, latency: Latency) -> Measurement {
-    Measurement { bytes, latency, dictionary_ns: None, error: None, error_map: None }
+    Measurement {
+        bytes,
+        latency,
+        dictionary_ns: None,
+        instructions: None,
+        wrong: None,
+        error: None,
+        error_map: None,
+    }
 }
 
 /// What a backend cannot do is a result. Any other failure ends the comparison.

@@ -37,11 +37,9 @@ impl Budgets {
             ))
         };
         let error = match (measured.error.map(|error| error.max), self.max_error) {
-            (Some(0.0) | None, _) if backend.exact => None,
-            (Some(worst), _) if backend.exact => Some((
-                format!("claims to be exact but is off by {}", percent(worst)),
-                f64::INFINITY,
-            )),
+            _ if backend.exact => measured
+                .is_inexact()
+                .then(|| ("claims to be exact but gave wrong answers".into(), f64::INFINITY)),
             (_, None) => {
                 Some(("is approximate, and no error budget was given".into(), f64::INFINITY))
             }

@@ -1,9 +1,9 @@
 //! The results file. Reports and recommendations are functions of it alone.
 
-use std::fmt;
-
 use cohortkit_core::{Error, Result};
 use serde::{Deserialize, Serialize};
+
+use crate::Task;
 
 /// Everything that a comparison measured.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -54,6 +54,8 @@ impl Results {
 pub struct Environment {
     /// cohortkit's version.
     pub version: String,
+    /// The compiler that built it.
+    pub toolchain: String,
     /// The architecture and operating system.
     pub platform: String,
     /// The processor's model.
@@ -72,6 +74,9 @@ pub enum Source {
     Generated {
         /// The kind of ids.
         ids: String,
+        /// The chance of being active, if not the standard curve.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        activity: Option<f64>,
         /// Its seed.
         seed: u64,
     },
@@ -95,6 +100,8 @@ pub struct WorkloadSummary {
     pub users: u64,
     /// The sum of every period's active users.
     pub memberships: u64,
+    /// A hash of who was active when, which tells one workload from another.
+    pub fingerprint: String,
     /// The number of periods.
     pub periods: usize,
     /// Their length.
@@ -169,24 +176,20 @@ pub struct Operations {
 }
 
 impl Operations {
-    /// The operation that a job is judged by.
-    pub fn get(&self, job: Job) -> &Outcome {
-        match job {
-            Job::Retention => &self.retention,
-            Job::Active => &self.active,
-            Job::FirstSeen => &self.first_seen,
-        }
+    /// One operation's figures, or those that a job is judged by.
+    pub fn get(&self, task: impl Into<Task>) -> &Outcome {
+        [&self.insert, &self.retention, &self.active, &self.first_seen][task.into() as usize]
     }
 
-    /// Each, under its name in the results file.
-    pub fn named(&self) -> [(&'static str, &Outcome); 4] {
+    /// The same, to change.
+    pub fn get_mut(&mut self, task: Task) -> &mut Outcome {
         let Self { insert, retention, active, first_seen } = self;
-        [
-            ("insert", insert),
-            ("retention", retention),
-            ("active", active),
-            ("first_seen", first_seen),
-        ]
+        match task {
+            Task::Insert => insert,
+            Task::Retention => retention,
+            Task::Active => active,
+            Task::FirstSeen => first_seen,
+        }
     }
 }
 
@@ -235,12 +238,26 @@ pub struct Measurement {
     /// The part of that spent on the dictionary, where there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dictionary_ns: Option<u64>,
+    /// The instructions that it ran under Callgrind, if they were added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<u64>,
+    /// For an exact backend, its wrong answers, with those that `error` does not cover.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrong: Option<u64>,
     /// Absent for insertion, and where no answer is complete enough to judge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ErrorSummary>,
     /// For retention, unless all are zero: each tile's largest error, negative where too low.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_map: Option<HeatMap>,
+}
+
+impl Measurement {
+    /// Whether any answer differed from the exact one.
+    pub fn is_inexact(&self) -> bool {
+        self.wrong.is_some_and(|wrong| wrong > 0)
+            || self.error.is_some_and(|error| error.max > 0.0 || error.mean > 0.0)
+    }
 }
 
 /// The times of repeated runs.
@@ -266,32 +283,6 @@ pub struct ErrorSummary {
     /// The share of intervals that held the truth. First-seen has no intervals.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<f64>,
-}
-
-/// What a backend is chosen for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Job {
-    /// The retention matrix.
-    Retention,
-    /// Counting active users over rolling windows.
-    Active,
-    /// Telling new users from old.
-    FirstSeen,
-}
-
-impl Job {
-    /// Every job.
-    pub const ALL: [Self; 3] = [Self::Retention, Self::Active, Self::FirstSeen];
-}
-
-impl fmt::Display for Job {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Retention => "Retention",
-            Self::Active => "Active users",
-            Self::FirstSeen => "First-seen",
-        })
-    }
 }
 
 /// The choice for each job.

@@ -80,6 +80,12 @@ pub fn parse_share(text: &str) -> Result<f64> {
     }
 }
 
+/// Reads `0.05`, `5%` or `200%`, as a fraction of the earlier figure.
+pub fn parse_growth(text: &str) -> Result<f64> {
+    parse_share(text)
+        .or_else(|_| parse(text, |unit| (unit == "%").then_some(0.01), "a percentage, such as 5%"))
+}
+
 /// Reads `20000`, `20_000`, `20k`, `2M` or `1e9`.
 pub fn parse_count(text: &str) -> Result<u64> {
     const EXPECTED: &str = "a whole number, such as 20000, 20k or 2M";

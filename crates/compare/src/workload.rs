@@ -5,7 +5,7 @@ use std::{fmt, io, str::FromStr};
 use cohortkit_analytics::{Activity, Calendar, Date, Recorder, Timeline};
 use cohortkit_core::{Dictionary, Error, Id, Ids, Period, Result, Time, Unit, hash_id};
 
-use crate::{Source, machine, units};
+use crate::{Results, Source, machine, units};
 
 /// The first period is the one that holds this Monday.
 const START: Date = Date::constant(2026, 1, 5);
@@ -45,7 +45,7 @@ impl FromStr for IdKind {
 
 /// Users who join evenly over the periods. Each is active on joining, and `a` periods later with
 /// probability `0.05 + 0.35 a^-0.6`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Workload {
     /// How many join in all.
     pub users: u64,
@@ -55,13 +55,22 @@ pub struct Workload {
     pub unit: Unit,
     /// What their ids look like.
     pub ids: IdKind,
+    /// A chance of being active in each later period, in place of the falling curve.
+    pub activity: Option<f64>,
     /// Another seed gives other ids and other activity.
     pub seed: u64,
 }
 
 impl Default for Workload {
     fn default() -> Self {
-        Self { users: 200_000, periods: 26, unit: Unit::Week, ids: IdKind::Uuid, seed: 1 }
+        Self {
+            users: 200_000,
+            periods: 26,
+            unit: Unit::Week,
+            ids: IdKind::Uuid,
+            activity: None,
+            seed: 1,
+        }
     }
 }
 
@@ -71,8 +80,8 @@ const UUID_TAILS: u64 = u64::MAX - 1;
 
 impl Workload {
     /// The chance that a user is active this many periods after joining.
-    pub fn retention_at(age: usize) -> f64 {
-        if age == 0 { 1.0 } else { 0.05 + 0.35 * (age as f64).powf(-0.6) }
+    pub fn retention_at(&self, age: usize) -> f64 {
+        if age == 0 { 1.0 } else { self.activity.unwrap_or(0.05 + 0.35 * (age as f64).powf(-0.6)) }
     }
 
     /// The users who join in a period, by their order of joining.
@@ -86,7 +95,7 @@ impl Workload {
     pub fn active(&self, period: usize) -> Vec<u32> {
         let (mut active, stream) = (Vec::new(), self.stream(period as u64));
         for cohort in 0..=period {
-            let chance = (Self::retention_at(period - cohort) * u64::MAX as f64) as u64;
+            let chance = (self.retention_at(period - cohort) * u64::MAX as f64) as u64;
             let mut count = active.len();
             active.resize(count + self.cohort(cohort).len(), 0);
             for user in self.cohort(cohort) {
@@ -117,7 +126,7 @@ impl Workload {
     }
 
     /// Its sets, with every period finished. Fails if they would not fit in memory.
-    pub fn activity(&self) -> Result<Activity> {
+    pub fn generate(&self) -> Result<Activity> {
         let (calendar, timeline) = self.timeline()?;
         self.check_memory(self.users * (100 + self.periods as u64 / 8))?;
         let end = calendar.start(timeline.period(self.periods)).seconds();
@@ -136,9 +145,26 @@ impl Workload {
         recorder.finish()
     }
 
+    /// The workload that these results were measured on. Fails if they came from files.
+    pub fn of(results: &Results) -> Result<Self> {
+        let summary = &results.workload;
+        let Source::Generated { ref ids, activity, seed } = summary.source else {
+            return Err(Error::Invalid("these results are not of the built-in workload".into()));
+        };
+        let (users, periods) = (summary.users, summary.periods);
+        Ok(Self {
+            users,
+            periods,
+            unit: summary.period.parse()?,
+            ids: ids.parse()?,
+            activity,
+            seed,
+        })
+    }
+
     /// How results should describe it.
     pub fn source(&self) -> Source {
-        Source::Generated { ids: self.ids.to_string(), seed: self.seed }
+        Source::Generated { ids: self.ids.to_string(), activity: self.activity, seed: self.seed }
     }
 
     /// Writes it as CSV, in time order, with one event for each user in each period they are active.
@@ -172,11 +198,19 @@ impl Workload {
             let limit = units::count(Dictionary::CAPACITY.into());
             return Err(Error::Invalid(format!("a workload has from 1 to {limit} users")));
         }
+        self.check_activity()?;
         let calendar = Calendar::utc(self.unit);
         let first: Period = calendar.period(Calendar::midnight(START))?;
         let timeline = Timeline::new(first, self.periods, true)?;
         calendar.period(calendar.start(timeline.period(self.periods)))?;
         Ok((calendar, timeline))
+    }
+
+    pub(crate) fn check_activity(&self) -> Result<()> {
+        if self.activity.is_some_and(|activity| !(0.0..=1.0).contains(&activity)) {
+            return Err(Error::Invalid("activity is a share from 0 to 1".into()));
+        }
+        Ok(())
     }
 
     fn check_memory(&self, bytes: u64) -> Result<()> {

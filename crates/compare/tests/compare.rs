@@ -17,7 +17,7 @@ fn workload(ids: IdKind) -> Workload {
 }
 
 fn run(comparison: Comparison, ids: IdKind) -> Results {
-    comparison.run(&workload(ids).activity().unwrap(), workload(ids).source(), |_| {}).unwrap()
+    comparison.run(&workload(ids).generate().unwrap(), workload(ids).source(), |_| {}).unwrap()
 }
 
 fn of(names: &[&str]) -> Comparison {
@@ -179,7 +179,7 @@ fn the_workload_follows_its_curve() {
             workload.active(age).iter().filter(|user| workload.cohort(0).contains(user)).count();
         assert!((active as f64 / 20_001.0 - expected).abs() < 0.012, "{active} at {age}");
     }
-    assert!(Workload { users: 0, ..workload }.activity().is_err());
+    assert!(Workload { users: 0, ..workload }.generate().is_err());
 }
 
 #[test]

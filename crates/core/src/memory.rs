@@ -115,6 +115,7 @@ impl<C: Cohort> Store for MemoryStore<C> {
 
     fn compact(&mut self) -> Result<()> {
         self.ids.compact();
+        self.sets.shrink_to_fit();
         self.sets.values_mut().for_each(C::compact);
         Ok(())
     }

@@ -10,7 +10,7 @@ mod user;
 
 use cohortkit_core::{Ids, Time};
 pub use error::{Error, Place};
-pub use source::Source;
+pub use source::{Source, read_text};
 
 /// How to find the user and the time in each row.
 #[derive(Debug, Clone, Default)]

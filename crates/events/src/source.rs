@@ -60,9 +60,21 @@ impl<'a> Source<'a> {
         let bytes = io::Cursor::new(magic).chain(bytes);
         let bytes: Box<dyn Read + Send> =
             if is_gzip { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        csv::read(&name, text, options, consume)
+        csv::read(&name, decoded(bytes), options, consume)
     }
+}
+
+/// A whole text file of at most `limit` bytes, such as results that a Windows shell saved as UTF-16.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let text = io::read_to_string(decoded(File::open(path)?).take(limit + 1))?;
+    if text.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
+    }
+    Ok(text)
+}
+
+fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 struct Counted<R>(R, Arc<AtomicU64>);

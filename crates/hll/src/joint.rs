@@ -71,6 +71,34 @@ pub fn overlap(level: Level, a: Side, b: Side) -> Estimate {
     Estimate::new(overlap, overlap - Z_95 * deviation, overlap + Z_95 * deviation)
 }
 
+/// The standard error of the overlap as a share of A, for parts of these sizes in `m` registers:
+/// the Cramér-Rao bound, which the estimator attains.
+pub fn share_error(parts: Vector, m: f64) -> f64 {
+    let rates = parts.map(|members| members.max(1.0) / m);
+    let [a, _, x] = rates;
+    let expected = |k: usize| {
+        let weight = 0.5_f64.powi(k as i32);
+        let [none_a, none_b, none_x] = rates.map(|rate| (-rate * weight).exp());
+        let [a, b, x] = rates.map(|rate| -(-rate * weight).exp_m1());
+        // No part has a higher rank; and for "higher", only that side has this one.
+        let none_higher = none_a * none_b * none_x;
+        let chances = [
+            none_a * none_x * (a + x - a * x) * b,
+            none_b * none_x * (b + x - b * x) * a,
+            none_higher * a * none_b * none_x,
+            none_higher * b * none_a * none_x,
+            none_higher * (a * b + x - a * b * x),
+        ];
+        (weight, chances.map(|chance| chance * m))
+    };
+    let (_, curvature) = Likelihood { ranks: (1..RANKS).map(expected).collect(), slope: [0.0; 3] }
+        .derivatives(rates);
+    let slope = [-x, 0.0, a].map(|slope| slope / (a + x).powi(2));
+    let variance: f64 =
+        solve(curvature, slope).iter().zip(slope).map(|(solved, slope)| solved * slope).sum();
+    (variance - a * x / (a + x).powi(3) / m).max(0.0).sqrt()
+}
+
 /// The log-likelihood of the three parts' rates: their members for each register.
 struct Likelihood {
     /// For each rank from 1: A lower, B lower, A higher, B higher, equal.

@@ -55,6 +55,17 @@ impl Hll {
         }
     }
 
+    /// The standard error to expect of a retention rate, `overlap / cohort`, in sets of these sizes.
+    pub fn expected_rate_error(&self, cohort: f64, active: f64, overlap: f64) -> f64 {
+        if cohort.max(active) <= self.token_limit() as f64 {
+            return 0.0;
+        }
+        joint::share_error(
+            [cohort - overlap, active - overlap, overlap],
+            (1 << self.precision).into(),
+        )
+    }
+
     fn token_limit(&self) -> usize {
         (1 << self.precision) / size_of::<u32>()
     }

@@ -2,6 +2,8 @@
 
 pub mod chart;
 pub mod comparison;
+pub mod gate;
+pub mod plan;
 pub mod retention;
 mod table;
 

@@ -50,3 +50,10 @@ pub(crate) fn escape_markdown(text: &str) -> String {
     }
     escaped
 }
+
+/// Rows as CSV, after `header`. Structs bring their own.
+pub(crate) fn csv<R: serde::Serialize>(header: &str, rows: impl IntoIterator<Item = R>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::from(header));
+    rows.into_iter().for_each(|row| writer.serialize(row).expect("the rows are flat and alike"));
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
+}

@@ -122,8 +122,10 @@ pub fn describe(results: &Results) -> Vec<String> {
     let (workload, Budgets { max_bytes, max_error, max_latency_ns }) =
         (&results.workload, results.budgets);
     let source = match &workload.source {
-        Source::Generated { ids, seed } => {
-            format!("The built-in workload ({ids} ids, seed {seed})")
+        Source::Generated { ids, activity, seed } => {
+            let activity =
+                activity.map(|share| format!(", {} active", percent(share))).unwrap_or_default();
+            format!("The built-in workload ({ids} ids{activity}, seed {seed})")
         }
         Source::Files { names, events, .. } if names.len() > 3 => {
             format!("{} files ({} events)", names.len(), count(*events))

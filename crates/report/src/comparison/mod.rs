@@ -5,11 +5,11 @@ mod html;
 
 use std::fmt::Write;
 
-use cohortkit_compare::{Job, Outcome, Results};
+use cohortkit_compare::{Job, Results, Task};
 use content::{Section, describe, method};
 pub use html::html;
 
-use crate::table::escape_markdown;
+use crate::table::{self, escape_markdown};
 
 /// Each job's table, then the recommendations, where the eye ends up.
 pub fn text(results: &Results) -> String {
@@ -54,13 +54,14 @@ pub fn markdown(results: &Results) -> String {
 pub fn csv(results: &Results) -> String {
     const HEADER: &str = "backend,operation,status,bytes,dictionary_bytes,median_ns,p25_ns,p75_ns,\
                           error_mean,error_max,coverage,reason\n";
-    let mut writer = csv::Writer::from_writer(Vec::from(HEADER));
+    let mut rows = Vec::new();
     for backend in &results.backends {
-        for (operation, outcome) in backend.operations.named() {
-            let ((status, reason), measured) = (outcome.status(), Outcome::ok(outcome));
+        for task in Task::ALL {
+            let outcome = backend.operations.get(task);
+            let ((status, reason), measured) = (outcome.status(), outcome.ok());
             let (latency, error) = (measured.map(|m| m.latency), measured.and_then(|m| m.error));
-            let row = (
-                (&backend.name, operation, status),
+            rows.push((
+                (&backend.name, task.name(), status),
                 (measured.map(|m| m.bytes), measured.and(backend.dictionary_bytes)),
                 (
                     latency.map(|l| l.median_ns),
@@ -73,9 +74,8 @@ pub fn csv(results: &Results) -> String {
                     error.and_then(|e| e.coverage),
                     reason,
                 ),
-            );
-            writer.serialize(row).expect("writing to a Vec cannot fail");
+            ));
         }
     }
-    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
+    table::csv(HEADER, rows)
 }

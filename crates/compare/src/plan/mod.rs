@@ -1,0 +1,173 @@
+//! Memory and error, predicted from a workload's shape with no data.
+//!
+//! The models follow each structure's layout and its estimator's theory; none is fitted to runs.
+
+mod error;
+mod memory;
+mod population;
+
+use cohortkit_bloom::Bloom;
+use cohortkit_core::{Dictionary, Error, IdSpace, Result, Unit};
+use cohortkit_hll::Hll;
+use population::{Population, Set};
+use serde::Serialize;
+
+use crate::{Backend, IdKind, Workload, units};
+
+/// The most users that a plan covers.
+pub const MAX_USERS: u64 = 10_000_000_000;
+
+/// The most values of one segment column.
+pub const MAX_SEGMENT_VALUES: u64 = 1_000_000;
+
+/// A store that does not exist yet.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Plan {
+    /// Its users, and how they come and go. The seed plays no part.
+    pub workload: Workload,
+    /// For each segment column, its number of values. A user has one, and all are equally common.
+    pub segments: Vec<u64>,
+    /// How many of the newest periods are kept. A longer unit than the workload's adds its own sets.
+    pub keep: Vec<(Unit, usize)>,
+}
+
+/// What to expect of one backend. Errors are defined as in a comparison's results.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Forecast {
+    /// Its name.
+    pub backend: String,
+    /// Every set, with the dictionary.
+    pub bytes: u64,
+    /// The dictionary alone.
+    pub dictionary_bytes: u64,
+    /// Without the cohort sets.
+    pub active_bytes: u64,
+    /// One set of everyone, with the dictionary, if it can test-and-add.
+    pub first_seen_bytes: Option<u64>,
+    /// The mean error of a retention rate, if there is a cell past offset 0.
+    pub retention_error: Option<f64>,
+    /// The likely error of the worst cell.
+    pub retention_worst: Option<f64>,
+    /// The mean relative error of a period's active users.
+    pub active_error: f64,
+    /// The share of new users called old, if it can test-and-add.
+    pub first_seen_error: Option<f64>,
+    /// A limit that the plan passes.
+    pub note: Option<String>,
+}
+
+/// A built-in structure, with what its models need.
+enum Structure {
+    Set,
+    Bitmap,
+    Roaring,
+    Hll(Hll),
+    Theta { k: f64 },
+    Bloom(cohortkit_bloom::Dimensions),
+}
+
+impl Plan {
+    /// Predicts a built-in backend's figures.
+    pub fn forecast(&self, backend: &Backend) -> Result<Forecast> {
+        self.check()?;
+        let (workload, capabilities) = (&self.workload, backend.capabilities());
+        let structure = match (capabilities.backend, backend.size()) {
+            ("set", _) => Structure::Set,
+            ("bitmap", _) => Structure::Bitmap,
+            ("roaring", _) => Structure::Roaring,
+            ("hll", Some(precision)) => Structure::Hll(Hll::new(precision as u8)?),
+            ("theta", Some(k)) => Structure::Theta { k },
+            ("bloom", Some(rate)) => Structure::Bloom(Bloom::dimensions(workload.users, rate)?),
+            _ => return Err(Error::Invalid(format!("there is no model of {}", backend.name()))),
+        };
+        let dictionary = match (workload.ids, capabilities.ids) {
+            (IdKind::Uuid, IdSpace::Any | IdSpace::Dense) => memory::dictionary(workload.users, 16),
+            (IdKind::Sparse, IdSpace::Dense) => memory::dictionary(workload.users, 8),
+            _ => 0.0,
+        };
+
+        let (mut active, mut cohorts) = (dictionary, 0.0);
+        let populations = self.populations()?;
+        for population in &populations {
+            let bytes = |set: Set| structure.bytes(&set);
+            for (period, weight) in population.kept_periods() {
+                let segments = self.segments.iter().map(|&values| {
+                    values as f64 * bytes(population.active(period, 1.0 / values as f64))
+                });
+                active += weight * (bytes(population.active(period, 1.0)) + segments.sum::<f64>());
+                cohorts += weight * bytes(population.joined(period..period + 1));
+            }
+            active += bytes(population.joined(0..population.first_kept));
+        }
+        let population = &populations[0];
+        let first_seen_error = structure.first_seen_error();
+        let retention = structure.retention_error(population);
+        let shards = workload.users.div_ceil(Dictionary::CAPACITY.into());
+        Ok(Forecast {
+            backend: backend.name().into(),
+            bytes: (active + cohorts) as u64,
+            dictionary_bytes: dictionary as u64,
+            active_bytes: active as u64,
+            first_seen_bytes: first_seen_error.map(|_| {
+                (dictionary + structure.bytes(&population.joined(0..population.periods))) as u64
+            }),
+            retention_error: retention.map(|(mean, _)| mean),
+            retention_worst: retention.map(|(_, worst)| worst),
+            active_error: structure.active_error(population),
+            first_seen_error,
+            note: (dictionary > 0.0 && shards > 1).then(|| {
+                format!("needs {shards} stores, since a dictionary holds 4.29 billion ids")
+            }),
+        })
+    }
+
+    /// The workload's own periods, then each longer unit that is kept.
+    fn populations(&self) -> Result<Vec<Population>> {
+        let hours = |unit| match unit {
+            Unit::Hour => 1.0,
+            Unit::Day => 24.0,
+            Unit::Week => 168.0,
+            Unit::Month => 730.5,
+        };
+        let base = self.workload.unit;
+        let kept =
+            self.keep.iter().find(|(unit, _)| *unit == base).map_or(usize::MAX, |(_, kept)| *kept);
+        let mut populations = vec![Population::new(&self.workload, 1.0, kept)];
+        for &(unit, kept) in self.keep.iter().filter(|(unit, _)| *unit != base) {
+            if unit < base {
+                return Err(Error::Invalid(format!(
+                    "to keep {unit}s, give the workload in {unit}s, not {base}s"
+                )));
+            }
+            populations.push(Population::new(&self.workload, hours(unit) / hours(base), kept));
+        }
+        Ok(populations)
+    }
+
+    fn check(&self) -> Result<()> {
+        let within = |what: &str, value: u64, limit: u64| match (1..=limit).contains(&value) {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!(
+                "a plan has from 1 to {} {what}, not {value}",
+                units::count(limit)
+            ))),
+        };
+        within("users", self.workload.users, MAX_USERS)?;
+        within(
+            "periods",
+            self.workload.periods as u64,
+            cohortkit_analytics::Timeline::MAX_PERIODS as u64,
+        )?;
+        self.segments.iter().try_for_each(|&values| {
+            within("values in a segment column", values, MAX_SEGMENT_VALUES)
+        })?;
+        for (position, &(unit, kept)) in self.keep.iter().enumerate() {
+            if kept == 0 || self.keep[..position].iter().any(|earlier| earlier.0 == unit) {
+                return Err(Error::Invalid(format!(
+                    "give one number of {unit}s to keep, and at least 1"
+                )));
+            }
+        }
+        self.workload.check_activity()
+    }
+}

@@ -1,0 +1,134 @@
+//! One operation at a time, for a harness that does its own timing or counting.
+
+use std::{borrow::Cow, sync::Arc};
+
+use cohortkit_analytics::{Entry, Retention, active_users, retention};
+use cohortkit_core::{Error, Estimate, Ids, Key, Operation, Period, Result, Store};
+
+use crate::{Backend, Task, Workload, accuracy, dataset::Dataset, measure::BATCH};
+
+/// The most new users that a sketch may call old before a probe fails: the highest error rate
+/// that a Bloom filter takes, as an average while it fills.
+const MAX_MISTAKEN: f64 = 0.3;
+
+/// A workload with its batches of ids laid out, so that a [`Probe`] runs the backend's work alone.
+#[derive(Clone)]
+pub struct Probes(Arc<Prepared>);
+
+struct Prepared {
+    data: Dataset<'static>,
+    active: Vec<(Period, Ids)>,
+    signups: Vec<(Period, Ids)>,
+}
+
+impl Probes {
+    /// Generates the workload.
+    pub fn new(workload: &Workload) -> Result<Self> {
+        let data = Dataset::new(Cow::Owned(workload.generate()?), None)?;
+        let (mut active, mut signups) = (Vec::new(), Vec::new());
+        for period in &data.periods {
+            active
+                .extend(period.active.chunks(BATCH).map(|users| (period.period, data.ids(users))));
+            signups
+                .extend(period.joined.chunks(BATCH).map(|users| (period.period, data.ids(users))));
+        }
+        Ok(Self(Arc::new(Prepared { data, active, signups })))
+    }
+
+    /// Gets an operation ready: a store is opened, and for a query, filled.
+    pub fn probe(&self, backend: &Backend, task: Task) -> Result<Probe> {
+        let store = backend.open(self.0.data.activity.users())?;
+        let mut probe = Probe { prepared: self.0.clone(), task, store, answer: Answer::NotRun };
+        match task {
+            Task::Insert => {}
+            Task::Retention | Task::Active => probe.fill()?,
+            Task::FirstSeen => backend.capabilities().require(Operation::TestAndAdd)?,
+        }
+        Ok(probe)
+    }
+}
+
+/// One operation on one backend, as a [`Comparison`](crate::Comparison) measures it. A query can
+/// be run again and again; an operation that writes needs a new probe each time.
+pub struct Probe {
+    prepared: Arc<Prepared>,
+    task: Task,
+    store: Box<dyn Store>,
+    answer: Answer,
+}
+
+enum Answer {
+    NotRun,
+    Filled,
+    Retention(Retention),
+    Active(Vec<Option<Estimate>>),
+    FirstSeen(Vec<Vec<bool>>),
+}
+
+impl Probe {
+    /// Does the work, and keeps the answer for [`check`](Self::check).
+    pub fn run(&mut self) -> Result<()> {
+        let Prepared { data, active, .. } = &*self.prepared;
+        let (store, timeline) = (&mut *self.store, data.activity.timeline());
+        self.answer = match self.task {
+            Task::Insert => self.fill().map(|()| Answer::Filled)?,
+            Task::Retention => Answer::Retention(retention(store, timeline, Entry::Signup)?),
+            Task::Active => Answer::Active(active_users(store, timeline, data.window)?),
+            Task::FirstSeen => {
+                let mark = |(_, users): &(Period, Ids)| {
+                    let ids = store.resolve(users)?;
+                    store.test_and_add(&Key::Seen, &ids)
+                };
+                Answer::FirstSeen(active.iter().map(mark).collect::<Result<_>>()?)
+            }
+        };
+        Ok(())
+    }
+
+    /// Fails unless the last answer was right, or for a sketch, as near as its intervals promise.
+    pub fn check(&self) -> Result<()> {
+        let (data, capabilities) = (&self.prepared.data, self.store.capabilities());
+        let wrong = match &self.answer {
+            Answer::NotRun => return Err(Error::Invalid("the probe has not been run".into())),
+            Answer::Filled => {
+                let answer = retention(&*self.store, data.activity.timeline(), Entry::Signup)?;
+                accuracy::wrong(accuracy::retention_counts(data, &answer))
+            }
+            Answer::Retention(answer) => accuracy::wrong(accuracy::retention_counts(data, answer)),
+            Answer::Active(answer) => accuracy::wrong(accuracy::active_counts(data, answer)),
+            Answer::FirstSeen(batches) => {
+                let periods = data.periods.iter().enumerate();
+                let users = periods.flat_map(|(at, period)| {
+                    period.active.chunks(BATCH).map(move |users| (at, users))
+                });
+                let mistakes = users.zip(batches).map(|((at, users), are_new)| {
+                    accuracy::first_seen_mistakes(data, at, users, are_new)
+                });
+                let allowed = if capabilities.exact {
+                    0.0
+                } else {
+                    MAX_MISTAKEN * data.joined_in.len() as f64
+                };
+                mistakes.sum::<u64>().saturating_sub(allowed as u64)
+            }
+        };
+        if wrong > 0 {
+            let (backend, task) = (capabilities.backend, self.task.name());
+            return Err(Error::Invalid(format!("{backend} gave {wrong} wrong answers at {task}")));
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let Prepared { data, active, signups } = &*self.prepared;
+        let active = active.iter().map(|(period, users)| (Key::active(*period), users));
+        for (key, users) in
+            active.chain(signups.iter().map(|(period, users)| (Key::signup(*period), users)))
+        {
+            let ids = self.store.resolve(users)?;
+            self.store.insert(&key, &ids)?;
+        }
+        data.periods.iter().try_for_each(|period| self.store.record(period.period))?;
+        self.store.compact()
+    }
+}
