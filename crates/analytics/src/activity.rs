@@ -10,6 +10,8 @@ pub struct Activity {
     pub(crate) calendar: Calendar,
     pub(crate) timeline: Timeline,
     pub(crate) as_of: Date,
+    pub(crate) latest_event: Date,
+    pub(crate) events: u64,
     pub(crate) users: Ids,
     pub(crate) periods: Vec<Members>,
 }
@@ -39,6 +41,16 @@ impl Activity {
     /// The last day that it includes.
     pub fn as_of(&self) -> Date {
         self.as_of
+    }
+
+    /// The day of the latest event that it includes.
+    pub fn latest_event(&self) -> Date {
+        self.latest_event
+    }
+
+    /// The number of events that it includes.
+    pub fn events(&self) -> u64 {
+        self.events
     }
 
     /// Each user's own id, once.

@@ -14,6 +14,7 @@ const MAX_GAP_DAYS: i64 = 3653;
 pub struct Recorder {
     calendar: Calendar,
     as_of: Option<Date>,
+    events: u64,
     latest_day: i64,
     dictionary: Dictionary,
     first_index: i32,
@@ -24,7 +25,15 @@ impl Recorder {
     /// A recorder whose timeline ends at the latest event, in a period that is still running.
     pub fn new(calendar: Calendar) -> Self {
         let (dictionary, periods) = Default::default();
-        Self { calendar, as_of: None, latest_day: i64::MIN, dictionary, first_index: 0, periods }
+        Self {
+            calendar,
+            as_of: None,
+            events: 0,
+            latest_day: i64::MIN,
+            dictionary,
+            first_index: 0,
+            periods,
+        }
     }
 
     /// A recorder whose timeline ends with this day, taken as finished. It ignores later events.
@@ -50,6 +59,7 @@ impl Recorder {
     fn record_all(&mut self, users: &Ids, times: &[Time]) -> Result<()> {
         let periods = self.calendar.indexes(times)?;
         let indexes = self.dictionary.resolve(users)?;
+        self.events += times.len() as u64;
         self.latest_day =
             times.iter().map(|&time| self.calendar.day(time)).fold(self.latest_day, i64::max);
 
@@ -93,11 +103,12 @@ impl Recorder {
             (last, last_is_finished) = self.calendar.end_of(last_day)?;
             self.reach(last.index);
         }
+        let latest_event = self.calendar.date(Time::Local(self.latest_day * 86_400));
         Ok(Activity {
             timeline: Timeline::new(first, self.periods.len(), last_is_finished)?,
-            as_of: self
-                .as_of
-                .unwrap_or_else(|| self.calendar.date(Time::Local(self.latest_day * 86_400))),
+            as_of: self.as_of.unwrap_or(latest_event),
+            latest_event,
+            events: self.events,
             calendar: self.calendar,
             users: self.dictionary.into_ids(),
             periods: self.periods.into_iter().map(Members::settled).collect(),

@@ -86,17 +86,20 @@ impl Retention {
     }
 
     /// For each offset: retained over size, each summed over the complete cells. `None` where
-    /// there are no such cells.
-    pub fn mean(&self) -> Vec<Option<f64>> {
-        let mut sums = vec![(0.0, 0.0); self.timeline.periods().len()];
+    /// there are no such cells. Cells share sketches, so their intervals are added end to end.
+    pub fn mean(&self) -> Vec<Option<Estimate>> {
+        let mut sums = vec![[0.0; 4]; self.timeline.periods().len()];
         for cell in self.cohorts().flat_map(CohortRow::cells) {
             if let (State::Complete, Some(users), Some(size)) = (cell.state, cell.users, cell.size)
             {
-                sums[cell.offset].0 += users.value;
-                sums[cell.offset].1 += size.value;
+                let terms = [users.value, users.low, users.high, size.value];
+                sums[cell.offset].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
             }
         }
-        sums.into_iter().map(|(users, size)| (size > 0.0).then(|| users / size)).collect()
+        let share = |[value, low, high, size]: [f64; 4]| {
+            (size > 0.0).then(|| Estimate::new(value / size, low / size, (high / size).min(1.0)))
+        };
+        sums.into_iter().map(share).collect()
     }
 }
 

@@ -110,7 +110,7 @@ fn the_mean_pools_complete_cells_with_empty_ones_included() {
         let joins = (0..sizes[0] + sizes[1])
             .map(|user| (user, if user < sizes[0] { "2026-06-01" } else { "2026-06-02" }));
         let events = Vec::from_iter(joins.chain((0..returning).map(|user| (user, "2026-06-02"))));
-        matrix(&record(days_until("2026-06-03"), &events).unwrap()).mean()[1]
+        matrix(&record(days_until("2026-06-03"), &events).unwrap()).mean()[1].map(|mean| mean.value)
     };
     assert_eq!((mean([4, 4], 1), mean([2, 8], 2)), (Some(0.125), Some(0.2)));
 }
@@ -126,7 +126,10 @@ fn young_cohorts_and_later_events_stay_out_of_the_mean() {
         (5, "2026-06-11"),
     ];
     let activity = record(days_until("2026-06-10"), &events).unwrap();
-    assert_eq!((matrix(&activity).mean()[7], activity.users().len()), (Some(0.5), 4));
+    assert_eq!(
+        (matrix(&activity).mean()[7].map(|mean| mean.value), activity.users().len()),
+        (Some(0.5), 4)
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use cohortkit_core::{Capabilities, Cohort, Estimate, Matrix, Operation, Result, Row};
+use cohortkit_core::{Capabilities, Cohort, Error, Estimate, Matrix, Operation, Result, Row};
 
 use crate::{Bloom, encoding, find, sizing::Model, stage::Block};
 
@@ -16,19 +16,26 @@ impl Cohort for Bloom {
     }
 
     fn count(&self) -> Estimate {
-        let (mut total, mut largest, mut admitted) = (Estimate::exact(0), 0.0_f64, 1.0);
-        for stage in &self.stages {
+        let counts = self.stages.iter().map(|stage| (stage, stage.count_with(stage)));
+        if self.stages_overlap {
+            // All that is known is that there are no fewer than in one stage, and no more than in all.
+            let (low, high) = counts.fold((0.0, 0.0), |(low, high), (_, count)| {
+                (count.low.max(low), count.high + high)
+            });
+            let high = high / (1.0 - self.error_rate);
+            return Estimate::new((low + high) / 2.0, low, high);
+        }
+        let (mut total, mut admitted) = (Estimate::exact(0), 1.0);
+        for (stage, count) in counts {
             // A later stage never saw the ids that an earlier one mistook for its own.
-            let count = stage.count_with(stage);
             let mistaken = count.value / admitted - count.value;
             total = total.plus(count).plus(Estimate::normal(mistaken, mistaken.sqrt()));
-            largest = largest.max(count.low);
             if self.stages.len() > 1 {
                 let load = count.value / stage.blocks.len() as f64;
                 admitted *= 1.0 - Model::new(stage.plan.k).rate_at(load).min(0.5);
             }
         }
-        if self.stages_overlap { Estimate::new(total.value, largest, total.high) } else { total }
+        total
     }
 
     fn union_with(&mut self, other: &Self) -> Result<()> {
@@ -59,14 +66,14 @@ impl Cohort for Bloom {
 
     fn union_count(&self, other: &Self) -> Result<Estimate> {
         self.check_alike(other)?;
-        if let ([a], [b]) = (&self.stages[..], &other.stages[..])
-            && a.plan == b.plan
-        {
-            return Ok(a.count_with(b));
+        match (&self.stages[..], &other.stages[..]) {
+            ([a], [b]) if a.plan == b.plan => Ok(a.count_with(b)),
+            // One id may be in a different stage of each, and nothing shows that it is the same id.
+            _ => Err(Error::TooLarge(format!(
+                "a Bloom filter has grown past its capacity of {}, so unions and overlaps cannot be counted",
+                self.capacity
+            ))),
         }
-        let mut union = self.clone();
-        union.union_with(other)?;
-        Ok(union.count())
     }
 
     fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cohortkit_bloom::{Bloom, Cohort, Error};
-use cohortkit_testkit::{Accuracy, Overlap, check_cohort, check_fixture};
+use cohortkit_testkit::{Accuracy, Overlap, check_cohort, check_fixture, for_all};
 
 fn filter(capacity: u64, error_rate: f64, ids: Range<u64>) -> Bloom {
     let mut filter = Bloom::new(capacity, error_rate).unwrap();
@@ -24,7 +24,25 @@ fn strangers(count: u64) -> Range<u64> {
 #[test]
 fn conforms() {
     check_cohort(&Bloom::new(20_000, 0.01).unwrap());
-    check_cohort(&Bloom::new(300, 0.001).unwrap());
+}
+
+#[test]
+fn growing_merging_and_reloading_forget_nobody() {
+    for_all(64, (1..300_u64, 0..3000_u64, 0..3000_u64, 0..3000_u64), |(capacity, a, skip, b)| {
+        let mut merged = filter(capacity, 0.01, 0..a);
+        merged.union_with(&filter(capacity, 0.01, skip..skip + b)).unwrap();
+        let mut reloaded = Bloom::decode(&merged.encode()).unwrap();
+        let ids = Vec::from_iter((0..a).chain(skip..skip + b));
+        assert!(!reloaded.test_and_add(&ids).unwrap().contains(&true));
+        assert!(reloaded.encode() == merged.encode());
+    });
+}
+
+#[test]
+fn a_grown_filter_refuses_to_guess_an_overlap() {
+    let grown = filter(1000, 0.01, 0..7000);
+    assert!(matches!(grown.overlap(&filter(1000, 0.01, 0..500)), Err(Error::TooLarge(_))));
+    assert!(grown.union_count(&grown).is_err());
 }
 
 #[test]

@@ -96,14 +96,22 @@ impl Compare {
             memory_limit: self.memory_limit,
         };
         let progress = console::progress(|| "Measuring ".into());
-        let results = comparison
-            .run(&activity, source, |backend| progress.set_message(backend.to_owned()))?;
+        let results = comparison.run(&activity, source, |backend| {
+            progress.inc(1);
+            progress.set_message(format!(
+                "{backend} ({} of {})",
+                progress.position(),
+                comparison.backends.len()
+            ));
+        })?;
         drop(progress);
         save(&results, &self.out).with_context(|| unwritable(&self.out))?;
 
         let path = format!("Report: {}", self.out.join("report.html").display());
         let text = match self.format {
-            Format::Table => format!("{}\n{path}\n", report::text(&results)),
+            Format::Table => {
+                format!("{}\n{path}\n", report::text(&results, console::terminal().width))
+            }
             Format::Csv => report::csv(&results),
             Format::Json => results.to_json(),
             Format::Html => report::html(&results),

@@ -50,9 +50,7 @@ impl Input {
             None => Recorder::new(calendar),
         };
         let summaries = self.record(&mut recorder)?;
-        let total = |of: fn(&Summary) -> u64| summaries.iter().map(of).sum();
-        let (events, anonymous) =
-            (total(|summary| summary.events), total(|summary| summary.anonymous));
+        let anonymous = summaries.iter().map(|summary| summary.anonymous).sum();
 
         if self.user.is_none() || self.time.is_none() {
             let mut columns = Vec::from_iter(
@@ -75,6 +73,14 @@ impl Input {
             "note: the first cohort, {first}, may hold users from before the log began"
         ));
 
+        let (latest, as_of) = (activity.latest_event(), activity.as_of());
+        if latest < as_of {
+            console::notice(format_args!(
+                "note: the last event is on {latest}, so nobody counts as active from then until {as_of} (--as-of)"
+            ));
+        }
+
+        let events = activity.events();
         let name = |path: &PathBuf| match path.file_name() {
             Some(name) if name != "-" => name.to_string_lossy().into_owned(),
             _ => "standard input".into(),
@@ -121,9 +127,10 @@ impl Input {
             .max_by_key(|(time, _)| time.seconds());
         match (&error, earliest, latest) {
             (Error::TooLarge(_), Some((_, earliest)), Some((_, latest))) => {
-                anyhow!(
-                    "{error}\n  the earliest time is at {earliest}\n  the latest time is at {latest}"
-                )
+                let end = self.as_of.map_or(format!("the latest time is at {latest}"), |day| {
+                    format!("--as-of is {day}")
+                });
+                anyhow!("{error}\n  the earliest time is at {earliest}\n  {end}")
             }
             _ => anyhow!(
                 "{}: {error}",

@@ -85,6 +85,7 @@ fn summarize(data: &Dataset, source: Source) -> WorkloadSummary {
         period: calendar.unit().to_string(),
         first: calendar.label(timeline.period(0)),
         last: calendar.label(timeline.period(data.periods.len() - 1)),
+        as_of: data.activity.as_of().to_string(),
         zone: calendar.zone().into(),
         week_start: calendar.week_start().to_string(),
         window: data.window,

@@ -38,7 +38,7 @@ impl Trial<'_> {
         let first_seen = outcome(self.first_seen(has_dictionary))?;
         let (insert, retention, active) = match self.insert(has_dictionary) {
             Ok((store, insert, active_bytes)) => {
-                let retention = outcome(self.retention(&*store, insert.bytes))?;
+                let retention = outcome(self.retention(&*store, insert.bytes, active_bytes))?;
                 let active = outcome(self.active(&*store, insert.bytes, active_bytes))?;
                 (Outcome::Ok(insert), retention, active)
             }
@@ -98,11 +98,17 @@ impl Trial<'_> {
         filling.store.record(period)
     }
 
-    fn retention(&self, store: &dyn Store, bytes: u64) -> Result<Measurement> {
+    fn retention(&self, store: &dyn Store, bytes: u64, active_bytes: u64) -> Result<Measurement> {
         let timeline = self.data.activity.timeline();
         let cells =
             self.data.judged_cells().map(|(_, offsets)| offsets.len() as u64 + 2).sum::<u64>();
-        self.check_memory(bytes + cells * 24)?;
+        // The answer, and for a sketch, a working copy of each cohort.
+        let working = if self.backend.capabilities().exact {
+            cells * 8
+        } else {
+            cells * 24 + bytes.saturating_sub(active_bytes)
+        };
+        self.check_memory("its sets and the matrix", bytes + working)?;
         let (answer, latency) = repeat(|| timed(|| retention(store, timeline, Entry::Signup)))?;
         let (error, error_map) = accuracy::of_retention(self.data, &answer);
         let wrong =
@@ -116,7 +122,10 @@ impl Trial<'_> {
         let (timeline, window) = (self.data.activity.timeline(), self.data.window as u64);
         let largest = self.data.active.iter().max().map_or(0, |users| users * 21);
         let union = (bytes / self.data.periods.len() as u64 * window).min(largest);
-        self.check_memory(store_bytes + union * (window / 2 + 1))?;
+        self.check_memory(
+            "its sets and the windows' unions",
+            store_bytes + union * (window / 2 + 1),
+        )?;
         let (answer, latency) =
             repeat(|| timed(|| active_users(store, timeline, self.data.window)))?;
         let wrong = self.if_exact(|| accuracy::wrong(accuracy::active_counts(self.data, &answer)));
@@ -183,7 +192,7 @@ impl Trial<'_> {
         filling.mapping += mapping;
         filling.writing += writing;
         drop((users, ids));
-        self.check_memory(filling.start.bytes_since())?;
+        self.check_memory("its sets", filling.start.bytes_since())?;
         Ok(result)
     }
 
@@ -191,12 +200,12 @@ impl Trial<'_> {
         self.backend.capabilities().exact.then(wrong)
     }
 
-    fn check_memory(&self, bytes: u64) -> Result<()> {
+    fn check_memory(&self, what: &str, bytes: u64) -> Result<()> {
         if bytes <= self.memory_limit {
             return Ok(());
         }
         Err(Error::TooLarge(format!(
-            "it needs more than the {} of memory available",
+            "{what} would pass the memory limit of {}",
             units::bytes(self.memory_limit)
         )))
     }

@@ -74,35 +74,36 @@ fn recommend(job: Job, backends: &[BackendResult], budgets: &Budgets) -> Recomme
         near.min_by_key(|(_, measured)| measured.latency.median_ns).unwrap_or((smallest, least));
 
     let accuracy = match measured.error {
-        Some(error) if !best.exact => format!("was off by at most {} here,", percent(error.max)),
+        Some(error) if !best.exact => format!("was off by at most {} here", percent(error.max)),
         _ => "is exact".into(),
     };
     let field =
         if *budgets == Budgets::default() { "exact backend" } else { "backend within the budgets" };
-    let time = duration(measured.latency.median_ns);
     let why = if best.name == smallest.name {
-        format!("the least memory of any {field}")
+        format!("no {field} needs less memory")
     } else {
-        let (name, time) = (&smallest.name, duration(least.latency.median_ns));
-        format!(
-            "the smallest {field}, {name}, takes {time} and saves only {}",
-            bytes(measured.bytes - least.bytes)
-        )
+        let (name, size, time) =
+            (&smallest.name, bytes(least.bytes), duration(least.latency.median_ns));
+        format!("{name} needs about as little ({size}) but is slower ({time})")
     };
-    let reason =
-        format!("{} {accuracy} and takes {time} in {}: {why}.", best.name, bytes(measured.bytes));
+    let (size, time) = (bytes(measured.bytes), duration(measured.latency.median_ns));
+    let reason = format!("{} {accuracy}, needs {size} and takes {time}; {why}.", best.name);
     Recommendation { backend: Some(best.name.clone()), reason }
 }
 
 fn why_none<'a>(
-    measured: impl Iterator<Item = (&'a BackendResult, &'a Measurement)>,
+    mut measured: impl Iterator<Item = (&'a BackendResult, &'a Measurement)> + Clone,
     budgets: &Budgets,
 ) -> String {
     let worst = |misses: &[(String, f64)]| misses.iter().map(|miss| miss.1).fold(0.0, f64::max);
-    let misses =
-        measured.map(|(backend, measured)| (&backend.name, budgets.misses(backend, measured)));
+    let misses = measured
+        .clone()
+        .map(|(backend, measured)| (&backend.name, budgets.misses(backend, measured)));
     match misses.min_by(|a, b| worst(&a.1).total_cmp(&worst(&b.1))) {
         None => "None of the backends compared could be measured at this job.".into(),
+        Some(_) if budgets.max_error.is_none() && measured.all(|(backend, _)| !backend.exact) => {
+            "No backend fits: only sketches were measured, and they need an error budget (--max-error).".into()
+        }
         Some((name, misses)) => {
             let misses = Vec::from_iter(misses.into_iter().map(|miss| miss.0)).join(" and ");
             format!("No backend fits the budgets: the closest, {name}, {misses}.")

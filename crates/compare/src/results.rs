@@ -84,7 +84,7 @@ pub enum Source {
     Files {
         /// Their names, without folders, since a report gets forwarded.
         names: Vec<String>,
-        /// Rows with a user id.
+        /// Rows with a user id, up to the as-of date.
         events: u64,
         /// Rows that were skipped for having none.
         anonymous: u64,
@@ -110,6 +110,8 @@ pub struct WorkloadSummary {
     pub first: String,
     /// The last one's label.
     pub last: String,
+    /// The last day included.
+    pub as_of: String,
     /// The calendar's zone.
     pub zone: String,
     /// The calendar's first day of the week.

@@ -3,7 +3,7 @@ use std::fmt;
 /// Standard deviations on each side of a two-sided 95% normal interval.
 pub const Z_95: f64 = 1.959_963_984_540_054;
 
-/// A count of users and its 95% interval, which has zero width when the count is exact.
+/// A count of users, or a share of them, and its 95% interval, which has zero width when exact.
 ///
 /// Always `0 <= low <= value <= high`.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -40,7 +40,7 @@ impl Query {
         let set = |id: SetId| slots[id.index()].set.as_deref();
         // Any set can hold a missing one's place, since the answer hides those cells.
         let matrix = match self.columns().iter().find_map(|&id| set(id)) {
-            None => Shape::default().with_counts(Vec::new()),
+            None => Shape::new(self.rows(), self.columns().len())?.with_counts(Vec::new()),
             Some(filler) => {
                 let filled = |id| set(id).unwrap_or(filler);
                 let row =

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::{Error, Estimate, Result};
+use crate::{Cohort, Error, Estimate, Result, hints};
 
 /// A row of a matrix: a set, and the columns to count it against.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,9 +41,11 @@ impl Shape {
         Ok(shape)
     }
 
-    /// The number of cells.
-    pub fn cells(&self) -> usize {
-        self.cells
+    /// A copy of `value` for each cell. Fails if they do not fit in memory.
+    pub fn filled<T: Clone>(&self, value: T) -> Result<Vec<T>> {
+        let too_large =
+            |_| Error::TooLarge(format!("a matrix of {} cells does not fit in memory", self.cells));
+        hints::table(value, self.cells).map_err(too_large)
     }
 
     /// The position of a cell, if the matrix has it.
@@ -74,7 +76,7 @@ enum Cells {
 
 impl Matrix {
     /// Counts cell by cell, after passing each set through `prepare` once.
-    pub fn pairwise<'a, C, P>(
+    pub fn pairwise<'a, C: Cohort, P>(
         rows: &[Row<&'a C>],
         columns: &[&'a C],
         prepare: impl Fn(&'a C) -> P,
@@ -82,17 +84,24 @@ impl Matrix {
     ) -> Result<Self> {
         let shape = Shape::new(rows, columns.len())?;
         let prepared: Vec<P> = rows.iter().map(|row| prepare(row.set)).collect();
-        let mut cells = vec![Estimate::exact(0); shape.cells];
+        let mut cells = match C::CAPABILITIES.exact {
+            true => Cells::Exact(shape.filled(0)?),
+            false => Cells::Estimated(shape.filled(Estimate::exact(0))?),
+        };
         // Columns are the large sets, so each stays in cache while the rows pass by.
         for (column, set) in columns.iter().enumerate() {
             let set = prepare(set);
             for (row, row_set) in prepared.iter().enumerate() {
                 if let Some(position) = shape.position(row, column) {
-                    cells[position] = overlap(row_set, &set)?;
+                    let overlap = overlap(row_set, &set)?;
+                    match &mut cells {
+                        Cells::Exact(counts) => counts[position] = overlap.value as u64,
+                        Cells::Estimated(estimates) => estimates[position] = overlap,
+                    }
                 }
             }
         }
-        Ok(Self { shape, cells: Cells::Estimated(cells) })
+        Ok(Self { shape, cells })
     }
 
     /// One cell, or `None` outside the row's range of columns.

@@ -72,13 +72,23 @@ impl<'a> TimeParser<'a> {
     fn explain(&self, text: &[u8], time: Option<Time>) -> String {
         let shown = excerpt(text);
         let day_or_month_first =
-            matches!(text, [_, b'/' | b'.' | b'-', ..] | [_, _, b'/' | b'.' | b'-', ..]);
+            text.iter().take(6).filter(|byte| b"/.-".contains(byte)).count() == 2;
         match self.format {
             _ if text.is_empty() => "the time is blank".into(),
             _ if time.is_some() => {
                 format!("the time \"{shown}\" is outside the years 1900 to 2199")
             }
-            Some(format) => format!("the time \"{shown}\" does not fit --time-format {format:?}"),
+            Some(format) => {
+                let cause =
+                    strtime::parse(format, text).and_then(|parsed| parsed.to_datetime()).err();
+                let cause = cause
+                    .map(|cause| format!(": {}", cause.to_string().escape_debug()))
+                    .unwrap_or_default();
+                format!("the time \"{shown}\" does not fit --time-format {format:?}{cause}")
+            }
+            None if may_be_compact_date(text) => format!(
+                "\"{shown}\" could be Unix time, or a date and an hour: say which with --time-format %s or %Y%m%d%H"
+            ),
             None if day_or_month_first => format!(
                 "the time \"{shown}\" does not begin with the year: give its order with \
                  --time-format, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'"
@@ -113,19 +123,23 @@ fn unix(text: &[u8]) -> Option<Time> {
     let (digits, rest) =
         text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let fraction_digits = match digits.len() {
-        // Digits such as 2026060109 may as well be a date and an hour.
-        10 | 12
-            if (digits.starts_with(b"19") || digits.starts_with(b"20"))
-                && any_unambiguous(&digits[..8]).is_some() =>
-        {
-            return None;
-        }
+        _ if may_be_compact_date(digits) => return None,
         length @ (9 | 10 | 12 | 13 | 15 | 16 | 18 | 19) => (length - 9) / 3 * 3,
         _ => return None,
     };
     let whole = &digits[..digits.len() - fraction_digits];
     let seconds = whole.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
     without_fraction(rest).is_empty().then_some(Time::Utc(seconds))
+}
+
+/// Whether digits such as 2026060109 could be a date and an hour as well as Unix time.
+#[inline]
+fn may_be_compact_date(text: &[u8]) -> bool {
+    matches!(text.len(), 10 | 12)
+        && text.starts_with(b"20")
+        && text[2] <= b'3'
+        && text.iter().all(u8::is_ascii_digit)
+        && any_unambiguous(&text[..8]).is_some()
 }
 
 fn any_unambiguous(text: &[u8]) -> Option<Time> {
@@ -148,7 +162,10 @@ fn civil(pieces: &Pieces) -> DateTime {
 }
 
 fn formatted(format: &str, text: &[u8]) -> Option<Time> {
-    let parsed = strtime::parse(format, text).ok()?;
+    let mut parsed = strtime::parse(format, text).ok()?;
+    if parsed.month().is_some() && parsed.day().is_none() {
+        parsed.set_day(Some(1)).ok()?;
+    }
     match parsed.timestamp() {
         Some(instant) => Some(Time::Utc(instant.as_second())),
         None if parsed.iana_time_zone().is_some() => {

@@ -13,21 +13,29 @@ pub fn parse(field: &[u8]) -> Result<Option<Id<'_>>, String> {
         Id::Text(text) if text.len() <= 4 && NULLS.iter().any(|null| null.as_bytes() == text) => {
             Ok(None)
         }
-        Id::Text(text) if is_rounded(text) => Err(format!(
-            "the id \"{}\" has been rounded, which would merge users: export the column as text",
-            excerpt(text)
-        )),
+        Id::Text(text) => from_scientific(text).unwrap_or(Ok(Id::Text(text))).map(Some),
         id => Ok(Some(id)),
     }
 }
 
-/// Whether this is a spreadsheet's scientific notation, such as `1.23457E+15`.
-fn is_rounded(text: &[u8]) -> bool {
-    match text {
-        [mantissa @ .., b'e' | b'E', b'+', b'0'..=b'9', b'0'..=b'9'] => {
-            !mantissa.is_empty()
-                && mantissa.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
-        }
-        _ => false,
+/// The integer that a float column has written like `1e+05` or `1.2345678E7`, if this is one.
+/// Languages write every digit that a float holds, but a spreadsheet's `1.23457E+15` does not.
+fn from_scientific(text: &[u8]) -> Option<Result<Id<'static>, String>> {
+    let [b'1'..=b'9', b'.' | b',' | b'e' | b'E', ..] = text else { return None };
+    let written = str::from_utf8(text).ok()?.replace(',', ".");
+    let (mantissa, exponent) = written.split_once(['e', 'E'])?;
+    // Text such as `1e5` is as likely a hexadecimal id.
+    let value = written
+        .parse::<f64>()
+        .ok()
+        .filter(|_| mantissa.contains('.') || exponent.starts_with('+'))?;
+    let has_every_digit = !written.contains("E+")
+        || exponent.parse().is_ok_and(|power: usize| power + 2 <= mantissa.len());
+    if has_every_digit && value < 2_f64.powi(53) {
+        return (value.fract() == 0.0).then_some(Ok(Id::Integer(value as u64)));
     }
+    let shown = excerpt(text);
+    Some(Err(format!(
+        "the id \"{shown}\" has been rounded, which would merge users: export the column as text"
+    )))
 }

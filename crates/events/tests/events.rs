@@ -52,6 +52,8 @@ fn every_form_of_a_log_gives_the_same_events() {
         LOG.replace('\n', "\n\n,,\n"),
         LOG.replace("user_id", "User ID"),
         LOG.replace("17850", "17850.0"),
+        LOG.replace("17850", "1.785e+04"),
+        LOG.replace("17850", "1.785E4"),
         LOG.replace("ada", "\"ada\""),
         LOG.replace(",x,", ",\"a,\"\"b\"\"\nc\","),
         LOG.replace(",x,", ",5\" nail,"),
@@ -96,6 +98,7 @@ fn times_are_read_in_every_unambiguous_form() {
         assert_eq!(time(text, None), Ok(Time::Local(NINE_THIRTY)), "{text}");
     }
     assert_eq!(time("01/06/2026 09:30", Some("%d/%m/%Y %H:%M")), Ok(Time::Local(NINE_THIRTY)));
+    assert_eq!(time("2026-06", Some("%Y-%m")), time("2026-06-01", None));
     for text in [
         "01/06/2026",
         "2026060109",
@@ -119,6 +122,7 @@ fn bad_input_names_the_file_line_and_column() {
             "1.23457E+15,,2026-06-01",
             "line 4, column 1 (user_id): the id \"1.23457E+15\" has been rounded",
         ),
+        ("1.2345678901234568E17,,2026-06-01", "line 4, column 1 (user_id): the id"),
         ("bob,2026-06-01", "line 4, column 3 (time): the row has 2 fields"),
         ("bob,a,b,2026-06-01", "line 4, column 4: the row has 4 fields"),
         (

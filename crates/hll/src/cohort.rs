@@ -1,4 +1,4 @@
-use std::{borrow::Cow, cell::OnceCell};
+use std::cell::OnceCell;
 
 use cohortkit_core::{Capabilities, Cohort, Estimate, Matrix, Result, Row};
 use fearless_simd::Level;
@@ -94,20 +94,19 @@ impl Cohort for Hll {
 struct Operand<'a> {
     sketch: &'a Hll,
     count: Estimate,
-    dense: OnceCell<(Cow<'a, [u8]>, Histogram)>,
+    histogram: OnceCell<Histogram>,
 }
 
 impl<'a> Operand<'a> {
     fn new(sketch: &'a Hll) -> Self {
-        Self { sketch, count: sketch.count(), dense: OnceCell::new() }
+        Self { sketch, count: sketch.count(), histogram: OnceCell::new() }
     }
 
+    /// A sparse sketch's registers are made anew each time: keeping them for every row of a matrix
+    /// would take many times the memory of the sketches.
     fn side(&self) -> Side<'_> {
-        let (registers, histogram) = self.dense.get_or_init(|| {
-            let registers = self.sketch.registers();
-            let histogram = joint::histogram(&registers);
-            (registers, histogram)
-        });
+        let registers = self.sketch.registers();
+        let histogram = self.histogram.get_or_init(|| joint::histogram(&registers));
         Side { registers, histogram, count: self.count.value }
     }
 

@@ -4,6 +4,8 @@
 //! about their sizes. Newton's method finds the most likely sizes, and the curvature there gives
 //! the interval.
 
+use std::borrow::Cow;
+
 use cohortkit_core::{Estimate, Z_95};
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
@@ -51,14 +53,14 @@ fn compare(level: Level, a: &[u8], b: &[u8]) -> [Histogram; 3] {
 
 /// One sketch's side of an overlap.
 pub struct Side<'a> {
-    pub registers: &'a [u8],
+    pub registers: Cow<'a, [u8]>,
     pub histogram: &'a Histogram,
     pub count: f64,
 }
 
 pub fn overlap(level: Level, a: Side, b: Side) -> Estimate {
     let m = a.registers.len() as f64;
-    let likelihood = Likelihood::new(compare(level, a.registers, b.registers), &a, &b);
+    let likelihood = Likelihood::new(compare(level, &a.registers, &b.registers), &a, &b);
     let both = a.count.min(b.count) / 2.0;
     let (rates, variance) =
         likelihood.maximise([a.count - both, b.count - both, both].map(|n| n / m));

@@ -8,3 +8,6 @@ pub mod retention;
 mod table;
 
 pub use table::Table;
+
+/// The style sheet for a page of text, tables and charts. It needs [`chart::STYLE`] for its colours.
+pub const PAGE_STYLE: &str = include_str!("../templates/page.css");

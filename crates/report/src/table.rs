@@ -26,6 +26,10 @@ impl Table {
         table.trim_fmt() + "\n"
     }
 
+    fn holds_figures(&self, column: usize) -> bool {
+        self.rows.iter().filter_map(|row| row.get(column)).any(|cell| cell.starts_with(|first: char| !first.is_alphabetic()))
+    }
+
     /// A Markdown table.
     pub fn to_markdown(&self) -> String {
         let line = |cells: &Vec<String>| {
@@ -34,7 +38,7 @@ impl Table {
                 Vec::from_iter(cells.iter().map(|cell| escape_markdown(cell))).join(" | ")
             )
         };
-        let rule = format!("| --- |{}\n", " ---: |".repeat(self.header.len().saturating_sub(1)));
+        let rule = format!("| --- |{}\n", String::from_iter((1..self.header.len()).map(|column| if self.holds_figures(column) { " ---: |" } else { " --- |" })));
         line(&self.header) + &rule + &String::from_iter(self.rows.iter().map(line))
     }
 }

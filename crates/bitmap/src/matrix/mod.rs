@@ -75,7 +75,7 @@ fn count_with(
     }
     tile_rows.sort_by_key(|row| (row.block.key, !row.block.is_full()));
 
-    let mut counts = vec![0; shape.cells()];
+    let mut counts = shape.filled(0)?;
     let mut column_blocks = vec![None; columns.len()];
     let mut transposer = None;
     for tile in tile_rows.chunk_by_mut(|a, b| a.block.key == b.block.key) {

@@ -1,6 +1,8 @@
 //! The commands, run as a user runs them.
 
 mod compare;
+mod gate;
+mod plan;
 mod retention;
 
 use std::{fs, path::PathBuf, process::Command};

@@ -108,3 +108,9 @@ fn gives_online_retails_published_counts() {
         assert!(Folder::new().ok(&command).lines().eq(published.lines()), "{backend}");
     }
 }
+
+#[test]
+fn an_as_of_past_the_last_event_is_pointed_out() {
+    let run = Folder::with("log.csv", LOG).run("cohortkit retention log.csv --as-of 2026-07-05");
+    assert!(run.code == 0 && run.err.contains("the last event is on 2026-06-15"), "{}", run.err);
+}

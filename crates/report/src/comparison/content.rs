@@ -117,6 +117,10 @@ fn figures(
     cells
 }
 
+fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
 /// Sentences on the events and the budgets.
 pub fn describe(results: &Results) -> Vec<String> {
     let (workload, Budgets { max_bytes, max_error, max_latency_ns }) =
@@ -128,14 +132,14 @@ pub fn describe(results: &Results) -> Vec<String> {
             format!("The built-in workload ({ids} ids{activity}, seed {seed})")
         }
         Source::Files { names, events, .. } if names.len() > 3 => {
-            format!("{} files ({} events)", names.len(), count(*events))
+            format!("{} files ({})", names.len(), counted(*events, "event"))
         }
         Source::Files { names, events, .. } => {
-            format!("{} ({} events)", names.join(", "), count(*events))
+            format!("{} ({})", names.join(", "), counted(*events, "event"))
         }
     };
-    let (users, periods, period) = (count(workload.users), workload.periods, &workload.period);
-    let plural = if periods == 1 { "" } else { "s" };
+    let (users, periods) =
+        (counted(workload.users, "user"), counted(workload.periods as u64, &workload.period));
     let budgets = [
         max_bytes.map(|limit| format!("memory {}", bytes(limit))),
         Some(
@@ -147,8 +151,8 @@ pub fn describe(results: &Results) -> Vec<String> {
     ];
     let mut sentences = vec![
         format!(
-            "{source}: {users} users over {periods} {period}{plural}, {} to {}.",
-            workload.first, workload.last
+            "{source}: {users} over {periods} from {}, as of {}.",
+            workload.first, workload.as_of
         ),
         format!("Budgets: {}.", Vec::from_iter(budgets.into_iter().flatten()).join(", ")),
     ];
@@ -164,7 +168,7 @@ pub fn method(results: &Results) -> Vec<(&'static str, String)> {
     let (workload, machine) = (&results.workload, &results.environment);
     let skipped = match workload.source {
         Source::Files { anonymous: rows @ 1.., .. } => {
-            format!(" {} rows had no user id and were left out.", count(rows))
+            format!(" The input had {} with no user id, left out.", counted(rows, "row"))
         }
         _ => String::new(),
     };

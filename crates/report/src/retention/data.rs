@@ -74,8 +74,14 @@ impl RetentionReport<'_> {
             Ok(serde_json::to_writer(&mut out, &row)?)
         })?;
         let mean = self.matrix.mean().into_iter().enumerate();
-        let mean =
-            mean.map(|(offset, rate)| json!({"segment": null, "offset": offset, "rate": rate}));
+        let mean = mean.map(|(offset, rate)| {
+            let mut row =
+                json!({"segment": null, "offset": offset, "rate": rate.map(|rate| rate.value)});
+            if let Some(rate) = rate.filter(|rate| !rate.is_exact()) {
+                (row["rate_low"], row["rate_high"]) = (rate.low.into(), rate.high.into());
+            }
+            row
+        });
         writeln!(out, "],\n\"mean\":{}}}", serde_json::Value::from_iter(mean))?;
         out.flush()
     }

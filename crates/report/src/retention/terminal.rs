@@ -29,7 +29,7 @@ impl RetentionReport<'_> {
         let name_width =
             self.matrix.cohorts().flat_map(names).map(|name| name.len()).fold(6, usize::max);
         let widths =
-            self.column_widths(terminal.width.map(|width| width.saturating_sub(name_width)));
+            self.column_widths(&mean, terminal.width.map(|width| width.saturating_sub(name_width)));
         let cells = |cohort: CohortRow| Vec::from_iter(cohort.cells().take(widths.len()));
         // Offset 0 is everyone, and would leave the rest all one shade.
         let shown = self.matrix.cohorts().flat_map(cells).filter(|cell| cell.offset > 0);
@@ -67,7 +67,12 @@ impl RetentionReport<'_> {
                 line(name, &mut cells(cohort).into_iter().map(text))?;
             }
         }
-        line("Mean", &mut mean.iter().map(|rate| (rate.map_or("-".into(), percent), None)))?;
+        line(
+            "Mean",
+            &mut mean.iter().map(|rate| {
+                (rate.map_or("-".into(), |rate| percent_range(rate.low, rate.high)), None)
+            }),
+        )?;
 
         writeln!(out, "\nColumns are {unit}s since joining. The mean pools the complete cells.")?;
         let mut shown = self.matrix.cohorts().flat_map(cells);
@@ -89,14 +94,17 @@ impl RetentionReport<'_> {
     }
 
     /// The width of each offset's column, for as many as fit.
-    fn column_widths(&self, room: Option<usize>) -> Vec<usize> {
+    fn column_widths(&self, mean: &[Option<Estimate>], room: Option<usize>) -> Vec<usize> {
         let width = |offset: usize| {
             let texts = self
                 .matrix
                 .cohorts()
                 .filter_map(|cohort| cohort.cell(offset))
                 .flat_map(|cell| texts(&cell));
-            1 + texts.map(|text| text.len()).fold(4, usize::max)
+            1 + texts
+                .chain(mean[offset].map(|rate| percent_range(rate.low, rate.high)))
+                .map(|text| text.len())
+                .fold(4, usize::max)
         };
         let mut used = 0;
         let fits = |width: &usize| {
@@ -112,9 +120,13 @@ fn texts(cell: &Cell) -> [String; 2] {
     let Some((low, high)) = cell.rate_range() else {
         return [cell.state.name().into(), String::new()];
     };
-    let [low, high] = [low, high].map(percent);
-    let rate = if low == high { low } else { format!("{}-{high}", low.trim_end_matches('%')) };
+    let rate = percent_range(low, high);
     [if cell.state == State::Partial { format!("*{rate}") } else { rate }, count(cell.users)]
+}
+
+fn percent_range(low: f64, high: f64) -> String {
+    let [low, high] = [low, high].map(percent);
+    if low == high { low } else { format!("{}-{high}", low.trim_end_matches('%')) }
 }
 
 fn percent(rate: f64) -> String {

@@ -1,8 +1,10 @@
 //! Measurement and recommendation, on backends whose true figures are known.
 
+mod plan;
+
 use cohortkit_compare::{
-    Backend, Budgets, Comparison, IdKind, Job, Meter, Outcome, Recommendations, Results, Workload,
-    units,
+    Backend, Budgets, Comparison, IdKind, Job, Meter, Outcome, Probes, Recommendations, Results,
+    Task, Workload, units,
 };
 use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Result};
 use cohortkit_set::IdSet;
@@ -10,7 +12,7 @@ use cohortkit_set::IdSet;
 #[global_allocator]
 static METER: Meter = Meter;
 
-const FIXTURE: &str = include_str!("fixtures/results-v1.json");
+const FIXTURE: &str = include_str!("../fixtures/results-v1.json");
 
 fn workload(ids: IdKind) -> Workload {
     Workload { users: 8000, periods: 8, ids, ..Workload::default() }
@@ -67,6 +69,25 @@ fn a_backends_own_claims_are_not_taken_on_trust() {
     assert!((error.mean - 0.1).abs() < 0.01 && error.coverage == Some(0.0), "{error:?}");
     assert!(results.recommendations.active.reason.contains("claims to be exact"));
     assert_eq!(results.recommendations.active.backend, None);
+}
+
+#[test]
+fn a_probe_passes_a_sound_backend_and_catches_a_wrong_one() {
+    let probes = Probes::new(&workload(IdKind::Shuffled)).unwrap();
+    let passes = |backend: &Backend, task| {
+        let mut probe = probes.probe(backend, task).ok()?;
+        assert!(probe.check().is_err(), "it has not run");
+        probe.run().unwrap();
+        Some(probe.check().is_ok())
+    };
+    let liar = Backend::new("liar", |_| Ok(Liar(IdSet::new(), Vec::new())));
+    assert_eq!(
+        Task::ALL.map(|task| passes(&liar, task)),
+        [Some(false), Some(false), Some(false), None]
+    );
+    for backend in ["roaring", "bloom"].map(|name| Backend::named(name).unwrap()) {
+        assert_eq!(Task::ALL.map(|task| passes(&backend, task)), [Some(true); 4]);
+    }
 }
 
 #[test]
