@@ -3,6 +3,7 @@
 mod active;
 mod activity;
 mod calendar;
+mod numbering;
 mod recorder;
 mod retention;
 mod timeline;

@@ -1,9 +1,9 @@
 use std::collections::VecDeque;
 
-use cohortkit_core::{Dictionary, Error, Ids, Period, Result, Time};
+use cohortkit_core::{Error, Ids, Period, Result, Time};
 use jiff::civil::Date;
 
-use crate::{Activity, Calendar, Timeline, activity::Members};
+use crate::{Activity, Calendar, Timeline, activity::Members, numbering::Numbering};
 
 /// Events that are further than this from all the others are taken for mistakes.
 const MAX_GAP_DAYS: i64 = 3653;
@@ -16,7 +16,7 @@ pub struct Recorder {
     as_of: Option<Date>,
     events: u64,
     latest_day: i64,
-    dictionary: Dictionary,
+    numbering: Numbering,
     first_index: i32,
     periods: VecDeque<Members>,
 }
@@ -24,13 +24,13 @@ pub struct Recorder {
 impl Recorder {
     /// A recorder whose timeline ends at the latest event, in a period that is still running.
     pub fn new(calendar: Calendar) -> Self {
-        let (dictionary, periods) = Default::default();
+        let (numbering, periods) = Default::default();
         Self {
             calendar,
             as_of: None,
             events: 0,
             latest_day: i64::MIN,
-            dictionary,
+            numbering,
             first_index: 0,
             periods,
         }
@@ -58,7 +58,7 @@ impl Recorder {
 
     fn record_all(&mut self, users: &Ids, times: &[Time]) -> Result<()> {
         let periods = self.calendar.indexes(times)?;
-        let indexes = self.dictionary.resolve(users)?;
+        let indexes = self.numbering.resolve(users)?;
         self.events += times.len() as u64;
         self.latest_day =
             times.iter().map(|&time| self.calendar.day(time)).fold(self.latest_day, i64::max);
@@ -68,7 +68,8 @@ impl Recorder {
         };
         self.reach(low);
         self.reach(high);
-        let (members, known) = (self.periods.make_contiguous(), self.dictionary.ids().len());
+        let (members, known) =
+            (self.periods.make_contiguous(), self.numbering.dictionary.ids().len());
         for (period, user) in periods.into_iter().zip(indexes) {
             members[(period - self.first_index) as usize].insert(user, known);
         }
@@ -110,7 +111,7 @@ impl Recorder {
             latest_event,
             events: self.events,
             calendar: self.calendar,
-            users: self.dictionary.into_ids(),
+            users: self.numbering.dictionary.into_ids(),
             periods: self.periods.into_iter().map(Members::settled).collect(),
         })
     }

@@ -52,8 +52,8 @@ impl Block {
 
     #[inline]
     pub fn insert(&mut self, id: u64) -> bool {
-        let is_new = !self.contains(id);
-        self.bits.0.as_flattened_mut()[word_of(id)] |= bit_of(id);
+        let word = &mut self.bits.0.as_flattened_mut()[word_of(id)];
+        let is_new = std::mem::replace(word, *word | bit_of(id)) & bit_of(id) == 0;
         self.len += u32::from(is_new);
         is_new
     }

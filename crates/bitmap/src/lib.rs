@@ -85,7 +85,19 @@ impl Bitmap {
         // A new block far from the list's end waits here, so that scattered ids do not shift the
         // list once each. That distance never shrinks, so no key ends up in both places.
         let mut added = std::collections::BTreeMap::new();
-        for (index, &id) in ids.iter().enumerate() {
+        let mut index = 0;
+        loop {
+            // While ids fall in blocks that are where their keys say, the list stays in registers.
+            let (first, blocks) =
+                (self.blocks.first().map_or(0, |block| block.key), &mut self.blocks[..]);
+            while let Some(&id) = ids.get(index)
+                && let Some(block) = blocks.get_mut(Block::key_of(id).wrapping_sub(first) as usize)
+                && block.key == Block::key_of(id)
+            {
+                report(index, block.insert(id));
+                index += 1;
+            }
+            let Some(&id) = ids.get(index) else { break };
             let key = Block::key_of(id);
             let block = match self.position(key) {
                 Ok(position) => &mut self.blocks[position],
@@ -95,6 +107,7 @@ impl Bitmap {
                 Err(_) => added.entry(key).or_insert_with(|| Block::new(key)),
             };
             report(index, block.insert(id));
+            index += 1;
         }
         self.add_blocks(added.into_values().collect());
     }

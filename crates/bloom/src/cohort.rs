@@ -77,10 +77,7 @@ impl Cohort for Bloom {
     }
 
     fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {
-        let counted = |filter| (filter, Self::count(filter));
-        Matrix::pairwise(rows, columns, counted, |(a, a_count), (b, b_count)| {
-            Ok(Estimate::overlap(*a_count, *b_count, a.union_count(b)?))
-        })
+        Matrix::by_inclusion_exclusion(rows, columns)
     }
 
     fn contains_many(&self, ids: &[u64]) -> Result<Vec<bool>> {

@@ -105,19 +105,8 @@ pub fn wrong(counts: impl Iterator<Item = (Option<Estimate>, u64)>) -> u64 {
         as u64
 }
 
-/// The users of a period that test-and-add marked wrongly.
-pub fn first_seen_mistakes(
-    data: &Dataset,
-    position: usize,
-    users: &[u32],
-    are_new: &[bool],
-) -> u64 {
-    let truth = users.iter().map(|&user| data.joined_in[user as usize] as usize == position);
-    truth.zip(are_new).filter(|(truth, answer)| truth != *answer).count() as u64
-}
-
 fn rows_by_position<'a>(data: &Dataset, answer: &'a Retention) -> Vec<Option<CohortRow<'a>>> {
-    let mut rows = vec![None; data.periods.len()];
+    let mut rows = vec![None; data.periods()];
     for row in answer.cohorts() {
         rows[row.position] = Some(row);
     }

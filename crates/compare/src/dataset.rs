@@ -3,21 +3,40 @@
 use std::borrow::Cow;
 
 use cohortkit_analytics::{Activity, PeriodUsers};
-use cohortkit_core::{Error, Ids, Result, Unit, hash_id};
+use cohortkit_core::{Error, Ids, Key, Result, Store, Unit, hash_id};
 
 use crate::{machine, workload::shuffle};
+
+/// Ids in one call to a store.
+const BATCH: usize = 1 << 16;
+
+/// Part of one set, shuffled as events arrive: sorted ids would flatter bitmaps.
+pub struct Batch {
+    pub key: Key,
+    pub users: Ids,
+    /// Whether each user joined in this period.
+    pub are_new: Vec<bool>,
+}
+
+impl Batch {
+    /// The users that test-and-add marked wrongly.
+    pub fn mistakes(&self, are_new: &[bool]) -> u64 {
+        self.are_new.iter().zip(are_new).filter(|(truth, answer)| truth != answer).count() as u64
+    }
+}
 
 /// The answers come from a tally over users that shares no code with any backend or query, so
 /// exact backends are checked too.
 pub struct Dataset<'a> {
     pub activity: Cow<'a, Activity>,
-    /// Shuffled within each period, as events arrive: sorted ids would flatter bitmaps.
-    pub periods: Vec<PeriodUsers>,
     pub window: usize,
-    /// For each user, the position of the period in which they joined.
-    pub joined_in: Vec<u32>,
+    /// Each period's active users, in order.
+    pub active_sets: Vec<Batch>,
+    pub cohort_sets: Vec<Batch>,
+    /// A hash of the sets that does not depend on the order of the events.
+    pub fingerprint: u64,
     /// For each period, its active users from each cohort so far.
-    pub retained: Vec<Vec<u32>>,
+    retained: Vec<Vec<u32>>,
     /// For each window, from the one that starts the timeline.
     pub active: Vec<u64>,
 }
@@ -25,62 +44,74 @@ pub struct Dataset<'a> {
 impl<'a> Dataset<'a> {
     pub fn new(activity: Cow<'a, Activity>, window: Option<usize>) -> Result<Self> {
         let window = choose_window(&activity, window)?;
-        let (users, length) = (activity.users().len(), activity.timeline().periods().len());
-        let bytes = 4 * activity.memberships() + 20 * users as u64 + 2 * (length * length) as u64;
+        let (users, timeline) = (activity.users(), activity.timeline());
+        let (count, periods) = (users.len() as u64, timeline.periods().len());
+        let id_bytes = (users.bytes() as u64).div_ceil(count);
+        let bytes = (id_bytes + 1) * (activity.memberships() + count)
+            + 16 * count
+            + 2 * (periods * periods) as u64;
         machine::require_memory(bytes, "the comparison")?;
 
-        let mut periods: Vec<PeriodUsers> = activity.periods().collect();
-        let (mut joined_in, mut last_active_in) = (vec![0; users], vec![0; users]);
+        let (mut active_sets, mut cohort_sets, mut retained, mut active) =
+            (vec![], vec![], vec![], vec![]);
+        let mut fingerprint = timeline.finished() as u64;
+        // For each user, the periods of joining and of last being active.
+        let mut history = vec![(0, 0); users.len()];
         // For each period, the users who have not been active since.
-        let mut latest = vec![0_u64; length];
-        let (mut retained, mut active) = (Vec::new(), Vec::new());
-        for (position, period) in periods.iter_mut().enumerate() {
-            for &user in &period.joined {
-                (joined_in[user as usize], last_active_in[user as usize]) =
-                    (position as u32, position as u32);
-                latest[position] += 1;
-            }
-            let mut by_cohort = vec![0; position + 1];
-            for &user in &period.active {
-                by_cohort[joined_in[user as usize] as usize] += 1;
-                latest[std::mem::replace(&mut last_active_in[user as usize], position as u32)
-                    as usize] -= 1;
-                latest[position] += 1;
+        let mut latest = vec![0_u64; periods];
+        for (now, PeriodUsers { period, active: present, joined }) in
+            (0_u32..).zip(activity.periods())
+        {
+            joined.iter().for_each(|&user| history[user as usize] = (now, now));
+            latest[now as usize] = joined.len() as u64;
+            let mut by_cohort = vec![0; now as usize + 1];
+            for &user in &present {
+                let (cohort, last) = &mut history[user as usize];
+                by_cohort[*cohort as usize] += 1;
+                latest[std::mem::replace(last, now) as usize] -= 1;
+                latest[now as usize] += 1;
             }
             retained.push(by_cohort);
-            if let Some(first) = (position + 1).checked_sub(window) {
-                active.push(latest[first..=position].iter().sum());
+            if let Some(first) = (now as usize + 1).checked_sub(window) {
+                active.push(latest[first..=now as usize].iter().sum());
             }
-            period.joined.shrink_to_fit();
-            shuffle(&mut period.active, position as u64);
-            shuffle(&mut period.joined, position as u64);
+
+            let hashes = present
+                .iter()
+                .filter_map(|&user| users.get(user as usize))
+                .map(|id| hash_id(id.fingerprint()));
+            fingerprint = hash_id(hashes.fold(fingerprint, u64::wrapping_add));
+            let sets = [
+                (&mut active_sets, Key::active(period), present),
+                (&mut cohort_sets, Key::signup(period), joined),
+            ];
+            for (batches, key, mut members) in sets {
+                shuffle(&mut members, now.into());
+                batches.extend(members.chunks(BATCH).map(|members| {
+                    let positions = members.iter().map(|&user| user as usize);
+                    let are_new = positions.clone().map(|user| history[user].0 == now).collect();
+                    let mut users = users.select(positions);
+                    users.compact();
+                    Batch { key: key.clone(), users, are_new }
+                }));
+            }
         }
-        Ok(Self { activity, periods, window, joined_in, retained, active })
+        Ok(Self { activity, window, active_sets, cohort_sets, fingerprint, retained, active })
     }
 
-    /// These users' own ids.
-    pub fn ids(&self, users: &[u32]) -> Ids {
-        self.activity.users().select(users.iter().map(|&user| user as usize))
+    pub fn periods(&self) -> usize {
+        self.retained.len()
     }
 
-    /// A hash of the sets that does not depend on the order of the events.
-    pub fn fingerprint(&self) -> u64 {
-        let users =
-            Vec::from_iter(self.activity.users().iter().map(|id| hash_id(id.fingerprint())));
-        self.periods.iter().fold(self.activity.timeline().finished() as u64, |hash, period| {
-            hash_id(
-                period
-                    .active
-                    .iter()
-                    .fold(hash, |sum, &user| sum.wrapping_add(users[user as usize])),
-            )
-        })
+    /// Declares every period recorded.
+    pub fn record(&self, store: &mut dyn Store) -> Result<()> {
+        self.activity.timeline().periods().try_for_each(|period| store.record(period))
     }
 
     /// The cohorts that have members, each with its complete offsets past 0.
     pub fn judged_cells(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
         let finished = self.activity.timeline().finished();
-        let cohorts = (0..finished).filter(|&cohort| !self.periods[cohort].joined.is_empty());
+        let cohorts = (0..finished).filter(|&cohort| self.retained(cohort, 0) > 0);
         cohorts.map(move |cohort| (cohort, 1..finished - cohort))
     }
 

@@ -3,18 +3,15 @@
 use std::time::Duration;
 
 use cohortkit_analytics::{Entry, active_users, retention};
-use cohortkit_core::{Error, Key, Operation, Period, Result, Store};
+use cohortkit_core::{Error, Key, Operation, Result, Store};
 
 use crate::{
     Backend, BackendResult, ErrorSummary, Latency, Measurement, Operations, Outcome, accuracy,
-    dataset::Dataset,
+    dataset::{Batch, Dataset},
     meter::{Mark, Meter},
     timing::{self, repeat, timed},
     units,
 };
-
-/// Ids in one call to a store.
-pub const BATCH: usize = 1 << 16;
 
 pub struct Trial<'a> {
     pub backend: &'a Backend,
@@ -73,29 +70,19 @@ impl Trial<'_> {
     fn insert(&self, has_dictionary: bool) -> Result<(Box<dyn Store>, Measurement, u64)> {
         let (store, active_bytes, measured) =
             self.repeat_filling(has_dictionary, |mut filling| {
-                for period in &self.data.periods {
-                    self.insert_set(&mut filling, Key::active, period.period, &period.active)?;
-                }
+                self.insert_sets(&mut filling, &self.data.active_sets)?;
                 let active_bytes = filling.compact()?;
-                for period in &self.data.periods {
-                    self.insert_set(&mut filling, Key::signup, period.period, &period.joined)?;
-                }
+                self.insert_sets(&mut filling, &self.data.cohort_sets)?;
+                self.data.record(&mut *filling.store)?;
                 Ok((filling, active_bytes))
             })?;
         Ok((store, measured, active_bytes))
     }
 
-    fn insert_set(
-        &self,
-        filling: &mut Filling,
-        key: fn(Period) -> Key,
-        period: Period,
-        users: &[u32],
-    ) -> Result<()> {
-        for users in users.chunks(BATCH) {
-            self.write(filling, users, |store, ids| store.insert(&key(period), ids))?;
-        }
-        filling.store.record(period)
+    fn insert_sets(&self, filling: &mut Filling, batches: &[Batch]) -> Result<()> {
+        batches.iter().try_for_each(|batch| {
+            self.write(filling, batch, |store, ids| store.insert(&batch.key, ids))
+        })
     }
 
     fn retention(&self, store: &dyn Store, bytes: u64, active_bytes: u64) -> Result<Measurement> {
@@ -121,7 +108,7 @@ impl Trial<'_> {
         // that many sets, or for a hash set, 21 bytes for each user.
         let (timeline, window) = (self.data.activity.timeline(), self.data.window as u64);
         let largest = self.data.active.iter().max().map_or(0, |users| users * 21);
-        let union = (bytes / self.data.periods.len() as u64 * window).min(largest);
+        let union = (bytes / self.data.periods() as u64 * window).min(largest);
         self.check_memory(
             "its sets and the windows' unions",
             store_bytes + union * (window / 2 + 1),
@@ -140,18 +127,15 @@ impl Trial<'_> {
         self.backend.capabilities().require(Operation::TestAndAdd)?;
         let (_, mistakes, measured) = self.repeat_filling(has_dictionary, |mut filling| {
             let mut mistakes = 0;
-            for (position, period) in self.data.periods.iter().enumerate() {
-                for users in period.active.chunks(BATCH) {
-                    let are_new = self.write(&mut filling, users, |store, ids| {
-                        store.test_and_add(&Key::Seen, ids)
-                    })?;
-                    mistakes += accuracy::first_seen_mistakes(self.data, position, users, &are_new);
-                }
+            for batch in &self.data.active_sets {
+                mistakes += batch.mistakes(&self.write(&mut filling, batch, |store, ids| {
+                    store.test_and_add(&Key::Seen, ids)
+                })?);
             }
             Ok((filling, mistakes))
         })?;
         // No conforming backend calls an old user new, so these are new users called old.
-        let share = mistakes as f64 / self.data.joined_in.len() as f64;
+        let share = mistakes as f64 / self.data.activity.users().len() as f64;
         Ok(Measurement {
             wrong: self.if_exact(|| mistakes),
             error: Some(ErrorSummary { mean: share, max: share, coverage: None }),
@@ -183,10 +167,11 @@ impl Trial<'_> {
     fn write<T>(
         &self,
         filling: &mut Filling,
-        users: &[u32],
+        batch: &Batch,
         write: impl FnOnce(&mut dyn Store, &[u64]) -> Result<T>,
     ) -> Result<T> {
-        let users = self.data.ids(users);
+        // A copy is in the cache, as a batch that had just been parsed would be.
+        let users = batch.users.clone();
         let (ids, mapping) = timed(|| filling.store.resolve(&users))?;
         let (result, writing) = timed(|| write(&mut *filling.store, &ids))?;
         filling.mapping += mapping;

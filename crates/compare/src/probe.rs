@@ -3,9 +3,12 @@
 use std::{borrow::Cow, sync::Arc};
 
 use cohortkit_analytics::{Entry, Retention, active_users, retention};
-use cohortkit_core::{Error, Estimate, Ids, Key, Operation, Period, Result, Store};
+use cohortkit_core::{Error, Estimate, Key, Operation, Result, Store};
 
-use crate::{Backend, Task, Workload, accuracy, dataset::Dataset, measure::BATCH};
+use crate::{
+    Backend, Task, Workload, accuracy,
+    dataset::{Batch, Dataset},
+};
 
 /// The most new users that a sketch may call old before a probe fails: the highest error rate
 /// that a Bloom filter takes, as an average while it fills.
@@ -13,32 +16,18 @@ const MAX_MISTAKEN: f64 = 0.3;
 
 /// A workload with its batches of ids laid out, so that a [`Probe`] runs the backend's work alone.
 #[derive(Clone)]
-pub struct Probes(Arc<Prepared>);
-
-struct Prepared {
-    data: Dataset<'static>,
-    active: Vec<(Period, Ids)>,
-    signups: Vec<(Period, Ids)>,
-}
+pub struct Probes(Arc<Dataset<'static>>);
 
 impl Probes {
     /// Generates the workload.
     pub fn new(workload: &Workload) -> Result<Self> {
-        let data = Dataset::new(Cow::Owned(workload.generate()?), None)?;
-        let (mut active, mut signups) = (Vec::new(), Vec::new());
-        for period in &data.periods {
-            active
-                .extend(period.active.chunks(BATCH).map(|users| (period.period, data.ids(users))));
-            signups
-                .extend(period.joined.chunks(BATCH).map(|users| (period.period, data.ids(users))));
-        }
-        Ok(Self(Arc::new(Prepared { data, active, signups })))
+        Ok(Self(Arc::new(Dataset::new(Cow::Owned(workload.generate()?), None)?)))
     }
 
     /// Gets an operation ready: a store is opened, and for a query, filled.
     pub fn probe(&self, backend: &Backend, task: Task) -> Result<Probe> {
-        let store = backend.open(self.0.data.activity.users())?;
-        let mut probe = Probe { prepared: self.0.clone(), task, store, answer: Answer::NotRun };
+        let store = backend.open(self.0.activity.users())?;
+        let mut probe = Probe { data: self.0.clone(), task, store, answer: Answer::NotRun };
         match task {
             Task::Insert => {}
             Task::Retention | Task::Active => probe.fill()?,
@@ -51,7 +40,7 @@ impl Probes {
 /// One operation on one backend, as a [`Comparison`](crate::Comparison) measures it. A query can
 /// be run again and again; an operation that writes needs a new probe each time.
 pub struct Probe {
-    prepared: Arc<Prepared>,
+    data: Arc<Dataset<'static>>,
     task: Task,
     store: Box<dyn Store>,
     answer: Answer,
@@ -68,18 +57,18 @@ enum Answer {
 impl Probe {
     /// Does the work, and keeps the answer for [`check`](Self::check).
     pub fn run(&mut self) -> Result<()> {
-        let Prepared { data, active, .. } = &*self.prepared;
+        let data = &*self.data;
         let (store, timeline) = (&mut *self.store, data.activity.timeline());
         self.answer = match self.task {
             Task::Insert => self.fill().map(|()| Answer::Filled)?,
             Task::Retention => Answer::Retention(retention(store, timeline, Entry::Signup)?),
             Task::Active => Answer::Active(active_users(store, timeline, data.window)?),
             Task::FirstSeen => {
-                let mark = |(_, users): &(Period, Ids)| {
-                    let ids = store.resolve(users)?;
+                let mark = |batch: &Batch| {
+                    let ids = store.resolve(&batch.users)?;
                     store.test_and_add(&Key::Seen, &ids)
                 };
-                Answer::FirstSeen(active.iter().map(mark).collect::<Result<_>>()?)
+                Answer::FirstSeen(data.active_sets.iter().map(mark).collect::<Result<_>>()?)
             }
         };
         Ok(())
@@ -87,7 +76,7 @@ impl Probe {
 
     /// Fails unless the last answer was right, or for a sketch, as near as its intervals promise.
     pub fn check(&self) -> Result<()> {
-        let (data, capabilities) = (&self.prepared.data, self.store.capabilities());
+        let (data, capabilities) = (&*self.data, self.store.capabilities());
         let wrong = match &self.answer {
             Answer::NotRun => return Err(Error::Invalid("the probe has not been run".into())),
             Answer::Filled => {
@@ -97,17 +86,15 @@ impl Probe {
             Answer::Retention(answer) => accuracy::wrong(accuracy::retention_counts(data, answer)),
             Answer::Active(answer) => accuracy::wrong(accuracy::active_counts(data, answer)),
             Answer::FirstSeen(batches) => {
-                let periods = data.periods.iter().enumerate();
-                let users = periods.flat_map(|(at, period)| {
-                    period.active.chunks(BATCH).map(move |users| (at, users))
-                });
-                let mistakes = users.zip(batches).map(|((at, users), are_new)| {
-                    accuracy::first_seen_mistakes(data, at, users, are_new)
-                });
+                let mistakes = data
+                    .active_sets
+                    .iter()
+                    .zip(batches)
+                    .map(|(batch, are_new)| batch.mistakes(are_new));
                 let allowed = if capabilities.exact {
                     0.0
                 } else {
-                    MAX_MISTAKEN * data.joined_in.len() as f64
+                    MAX_MISTAKEN * data.activity.users().len() as f64
                 };
                 mistakes.sum::<u64>().saturating_sub(allowed as u64)
             }
@@ -120,15 +107,11 @@ impl Probe {
     }
 
     fn fill(&mut self) -> Result<()> {
-        let Prepared { data, active, signups } = &*self.prepared;
-        let active = active.iter().map(|(period, users)| (Key::active(*period), users));
-        for (key, users) in
-            active.chain(signups.iter().map(|(period, users)| (Key::signup(*period), users)))
-        {
-            let ids = self.store.resolve(users)?;
-            self.store.insert(&key, &ids)?;
+        for batch in self.data.active_sets.iter().chain(&self.data.cohort_sets) {
+            let ids = self.store.resolve(&batch.users)?;
+            self.store.insert(&batch.key, &ids)?;
         }
-        data.periods.iter().try_for_each(|period| self.store.record(period.period))?;
+        self.data.record(&mut *self.store)?;
         self.store.compact()
     }
 }

@@ -104,6 +104,18 @@ impl Matrix {
         Ok(Self { shape, cells })
     }
 
+    /// For a structure with only a union: each set is counted once, and each cell counts a union.
+    pub fn by_inclusion_exclusion<C: Cohort>(rows: &[Row<&C>], columns: &[&C]) -> Result<Self> {
+        Self::pairwise(
+            rows,
+            columns,
+            |set| (set, set.count()),
+            |(a, a_count), (b, b_count)| {
+                Ok(Estimate::overlap(*a_count, *b_count, a.union_count(b)?))
+            },
+        )
+    }
+
     /// One cell, or `None` outside the row's range of columns.
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> Option<Estimate> {

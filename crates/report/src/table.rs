@@ -27,7 +27,10 @@ impl Table {
     }
 
     fn holds_figures(&self, column: usize) -> bool {
-        self.rows.iter().filter_map(|row| row.get(column)).any(|cell| cell.starts_with(|first: char| !first.is_alphabetic()))
+        self.rows
+            .iter()
+            .filter_map(|row| row.get(column))
+            .any(|cell| cell.starts_with(|first: char| !first.is_alphabetic()))
     }
 
     /// A Markdown table.
@@ -38,7 +41,14 @@ impl Table {
                 Vec::from_iter(cells.iter().map(|cell| escape_markdown(cell))).join(" | ")
             )
         };
-        let rule = format!("| --- |{}\n", String::from_iter((1..self.header.len()).map(|column| if self.holds_figures(column) { " ---: |" } else { " --- |" })));
+        let rule = format!(
+            "| --- |{}\n",
+            String::from_iter((1..self.header.len()).map(|column| if self.holds_figures(column) {
+                " ---: |"
+            } else {
+                " --- |"
+            }))
+        );
         line(&self.header) + &rule + &String::from_iter(self.rows.iter().map(line))
     }
 }

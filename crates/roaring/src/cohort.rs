@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Result};
 use roaring::RoaringBitmap;
 
@@ -7,22 +9,18 @@ impl Cohort for Roaring {
     const CAPABILITIES: Capabilities = Capabilities::exact("roaring", IdSpace::Dense);
 
     fn insert_many(&mut self, ids: &[u64]) {
-        if let &[id] = ids {
-            self.insert(id);
-            return;
+        let mut ids = Cow::Borrowed(ids);
+        if !ids.is_sorted_by_key(|id| id >> 32) {
+            ids.to_mut().sort_unstable();
         }
-        // In order, an id is appended to its container; out of order, it shifts half of it.
-        let mut ids = ids.to_vec();
-        ids.sort_unstable();
-        ids.dedup();
-        for group in ids.chunk_by(|a, b| a >> 32 == b >> 32) {
+        for group in by_high_half(&ids) {
             let part = self.parts.entry(halves(group[0]).0).or_default();
             let lows = group.iter().map(|&id| halves(id).1);
             // A merge rewrites each container that it touches, which only a large batch repays.
-            if (group.len() as u64) < part.len() / 64 {
+            if group.len() < 16 || (group.len() as u64) < part.len() / 1024 {
                 part.extend(lows);
             } else {
-                *part |= RoaringBitmap::from_sorted_iter(lows).expect("sorted and distinct");
+                *part |= bitmap_of(lows);
             }
         }
     }
@@ -88,7 +86,12 @@ impl Cohort for Roaring {
     }
 
     fn test_and_add(&mut self, ids: &[u64]) -> Result<Vec<bool>> {
-        Ok(ids.iter().map(|&id| self.insert(id)).collect())
+        let mut are_new = Vec::with_capacity(ids.len());
+        for group in by_high_half(ids) {
+            let part = self.parts.entry(halves(group[0]).0).or_default();
+            are_new.extend(group.iter().map(|&id| part.insert(halves(id).1)));
+        }
+        Ok(are_new)
     }
 
     fn remove_many(&mut self, ids: &[u64]) -> Result<()> {
@@ -99,4 +102,26 @@ impl Cohort for Roaring {
     fn members(&self) -> Result<Vec<u64>> {
         Ok(self.iter().collect())
     }
+}
+
+/// Runs of ids that belong to one part.
+fn by_high_half(ids: &[u64]) -> impl Iterator<Item = &[u64]> {
+    ids.chunk_by(|a, b| a >> 32 == b >> 32)
+}
+
+/// Out of order, each id would shift half of its container. So ids are sorted first, or where they
+/// lie close enough, set as plain bits, which is several times faster.
+fn bitmap_of(ids: impl ExactSizeIterator<Item = u32> + Clone) -> RoaringBitmap {
+    let (low, high) =
+        ids.clone().fold((u32::MAX, 0), |(low, high), id| (low.min(id), high.max(id)));
+    let first = low / 64 * 64;
+    if high < u32::MAX - 64 && (high - first) as usize / 256 < ids.len() {
+        let mut bits = vec![0_u8; (high - first) as usize / 8 + 1];
+        ids.for_each(|id| bits[(id - first) as usize / 8] |= 1 << (id % 8));
+        return RoaringBitmap::from_lsb0_bytes(first, &bits);
+    }
+    let mut ids = Vec::from_iter(ids);
+    ids.sort_unstable();
+    ids.dedup();
+    RoaringBitmap::from_sorted_iter(ids).expect("sorted and distinct")
 }

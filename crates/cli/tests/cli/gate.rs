@@ -111,8 +111,7 @@ fn time_is_gated_only_on_request() {
 #[test]
 fn figures_from_another_toolchain_or_cpu_are_named_not_judged() {
     let (folder, more, other) = (baseline(), times(2.0), |_: &Value| json!("other"));
-    let more: (_, Change) =
-        ("/backends/0/operations/retention/instructions", &more);
+    let more: (_, Change) = ("/backends/0/operations/retention/instructions", &more);
     let run = gate(&folder, &[more, ("/environment/toolchain", &other)], "");
     assert!(
         run.code == 0 && run.out.contains("**Instruction counts cannot be compared:** toolchain"),

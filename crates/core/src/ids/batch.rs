@@ -98,6 +98,15 @@ impl Ids {
         }
     }
 
+    /// The bytes that the ids take, without spare capacity.
+    pub fn bytes(&self) -> usize {
+        match &self.0 {
+            Layout::Integers(integers) => size_of_val(&integers[..]),
+            Layout::Uuids(uuids) => size_of_val(&uuids[..]),
+            Layout::Mixed(bytes, ends) => bytes.len() + size_of_val(&ends[..]),
+        }
+    }
+
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
@@ -122,7 +131,7 @@ impl Ids {
     }
 
     /// The ids, if the list holds nothing but integers.
-    pub(super) fn integers(&self) -> Option<&[u64]> {
+    pub fn integers(&self) -> Option<&[u64]> {
         if let Layout::Integers(integers) = &self.0 { Some(integers) } else { None }
     }
 

@@ -46,7 +46,8 @@ impl Dictionary {
                 *hash = self.hash(id(offset));
                 *position = self.home(*hash);
             }
-            hints::warm(&self.slots, positions.iter().copied());
+            // A probe may run on into the next cache line.
+            hints::warm(&self.slots, positions.iter().flat_map(|&home| [home, home + 4]));
             // The first slot with the same hash nearly always has the same id.
             for (position, &hash) in positions.iter_mut().zip(&*hashes) {
                 *position = self.probe(*position, |slot| slot.hash == hash);

@@ -60,7 +60,7 @@ impl IdMap {
             return Ok(users.iter().map(|id| id.fingerprint()).collect());
         };
         if let Some(integers) = users.integers()
-            && integers.iter().all(|integer| direct.contains(integer))
+            && all_within(integers, direct)
         {
             return Ok(integers.to_vec());
         }
@@ -86,4 +86,10 @@ impl IdMap {
 #[inline]
 fn integer(id: Id) -> Option<u64> {
     if let Id::Integer(integer) = id { Some(integer) } else { None }
+}
+
+/// With no early exit, so that it is one pass of vector code.
+fn all_within(integers: &[u64], range: &Range<u64>) -> bool {
+    let length = range.end.saturating_sub(range.start);
+    integers.iter().fold(true, |all, integer| all & (integer.wrapping_sub(range.start) < length))
 }

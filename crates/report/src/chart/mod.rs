@@ -13,7 +13,9 @@ pub const STYLE: &str = include_str!("../../templates/chart.css");
 pub fn standalone(svg: &str) -> String {
     let (opening, content) = svg.split_once('>').unwrap_or_default();
     let background = r#"<rect width="100%" height="100%" fill="var(--page)"/>"#;
-    format!("{opening} xmlns=\"http://www.w3.org/2000/svg\" width=\"560\"><style>{STYLE}</style>{background}{content}\n")
+    format!(
+        "{opening} xmlns=\"http://www.w3.org/2000/svg\" width=\"560\"><style>{STYLE}</style>{background}{content}\n"
+    )
 }
 
 fn escape(text: &str) -> impl std::fmt::Display {
