@@ -1,12 +1,13 @@
 //! The whole retention matrix on the standard workload, beside the fastest exact sets.
 
-use std::{cell::LazyCell, time::Duration};
+use std::cell::LazyCell;
 
+use cohortkit_benches::peers::ExactSet;
 use cohortkit_bitmap::{Bitmap, Cohort, Row};
 use cohortkit_compare::{IdKind, Workload};
-use cohortkit_core::Unit;
-use criterion::{Criterion, SamplingMode};
-use fixedbitset::FixedBitSet;
+use criterion::Criterion;
+
+use crate::Group;
 
 /// Each cohort's and each period's ids, ascending, and the matrix from a tally of users.
 struct Sets {
@@ -43,18 +44,16 @@ impl Sets {
     }
 }
 
-type Group<'a> = criterion::BenchmarkGroup<'a, criterion::measurement::WallTime>;
-
 /// A peer counts cell by cell. Which loop is best outermost depends on the peer and the ids, so
 /// both are timed.
-fn peer<S>(
-    group: &mut Group,
-    name: &str,
-    sets: &LazyCell<Sets, impl FnOnce() -> Sets>,
-    set: impl Fn(&[u32]) -> S,
-    overlap: impl Fn(&S, &S) -> u64,
-) {
-    let built = LazyCell::new(|| sets.build(&set));
+fn peer<S: ExactSet>(group: &mut Group, sets: &LazyCell<Sets, impl FnOnce() -> Sets>) {
+    let set = |ids: &[u32]| {
+        let mut set = S::default();
+        set.add_all(&mut ids.to_vec());
+        set.settle();
+        set
+    };
+    let (name, built) = (S::NAME, LazyCell::new(|| sets.build(set)));
     for by_cohort in [true, false] {
         let matrix = |[cohorts, periods]: &[Vec<S>; 2]| {
             let n = periods.len();
@@ -62,7 +61,7 @@ fn peer<S>(
             for outer in 0..n {
                 for inner in if by_cohort { outer..n } else { 0..outer + 1 } {
                     let (cohort, period) = if by_cohort { (outer, inner) } else { (inner, outer) };
-                    counts[cohort][period] = overlap(&cohorts[cohort], &periods[period]);
+                    counts[cohort][period] = cohorts[cohort].in_both(&periods[period]);
                 }
             }
             counts
@@ -95,43 +94,21 @@ fn ours(group: &mut Group, sets: &LazyCell<Sets, impl FnOnce() -> Sets>) {
     });
 }
 
-fn main() {
-    let mut criterion = Criterion::default()
-        .sample_size(10)
-        .warm_up_time(Duration::from_millis(300))
-        .measurement_time(Duration::from_secs(2))
-        .configure_from_args();
+pub fn run(criterion: &mut Criterion) {
     for (users, periods) in [(2_000_000, 365), (20_000_000, 52)] {
         for ids in [IdKind::Shuffled, IdKind::Sequential] {
             let sets = LazyCell::new(|| {
-                Sets::new(Workload { users, periods, unit: Unit::Day, ids, ..Workload::default() })
+                Sets::new(Workload { users, periods, ids, ..Workload::default() })
             });
-            let mut group =
-                criterion.benchmark_group(format!("matrix/{}Mx{periods}/{ids}", users / 1_000_000));
-            group.sampling_mode(SamplingMode::Flat);
-            ours(&mut group, &sets);
-            let croaring = |ids: &[u32]| {
-                let mut set = croaring::Bitmap::of(ids);
-                set.run_optimize();
-                set.shrink_to_fit();
-                set
-            };
-            peer(&mut group, "croaring", &sets, croaring, croaring::Bitmap::and_cardinality);
-            let roaring = |ids: &[u32]| {
-                let mut set = roaring::RoaringBitmap::from_iter(ids);
-                set.optimize();
-                set
-            };
-            peer(&mut group, "roaring", &sets, roaring, roaring::RoaringBitmap::intersection_len);
-            let bits = |ids: &[u32]| {
-                let mut set =
-                    FixedBitSet::with_capacity(ids.last().map_or(0, |&id| id as usize + 1));
-                set.extend(ids.iter().map(|&id| id as usize));
-                set
-            };
-            peer(&mut group, "fixedbitset", &sets, bits, |a, b| a.intersection_count(b) as u64);
-            group.finish();
+            let group = &mut crate::group(
+                criterion,
+                format!("matrix/{}Mx{periods}/{ids}", users / 1_000_000),
+                1,
+            );
+            ours(group, &sets);
+            peer::<croaring::Bitmap>(group, &sets);
+            peer::<roaring::RoaringBitmap>(group, &sets);
+            peer::<fixedbitset::FixedBitSet>(group, &sets);
         }
     }
-    criterion.final_summary();
 }

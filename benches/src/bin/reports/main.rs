@@ -1,0 +1,67 @@
+//! Measures the files in `reports/results`, and renders `reports/` from them. `scripts/reports`
+//! runs every step.
+
+mod experiments;
+mod files;
+mod guide;
+mod kernels;
+mod page;
+mod peers;
+mod rules;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use cohortkit_benches::Case;
+use cohortkit_compare::{Comparison, Meter, Outcome};
+
+#[global_allocator]
+static METER: Meter = Meter;
+
+fn main() -> Result<()> {
+    // SAFETY: nothing has used croaring yet. From here its memory goes through the meter.
+    #[expect(unsafe_code)]
+    unsafe {
+        croaring::configure_rust_alloc();
+    }
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["compare"] => Case::grid().into_iter().chain([Case::largest()]).try_for_each(compare),
+        ["compare", name] => Case::grid()
+            .into_iter()
+            .chain([Case::largest()])
+            .filter(|case| case.name == name)
+            .try_for_each(compare),
+        ["experiments"] => files::save("experiments", &experiments::run()?),
+        ["kernels", build, folder] => {
+            files::save(&format!("kernels-{build}"), &kernels::collect(Path::new(folder))?)
+        }
+        ["render"] => {
+            guide::render()?;
+            peers::render()?;
+            rules::render()?;
+            page::method()
+        }
+        _ => bail!(
+            "usage: reports compare [CASE] | experiments | kernels BUILD CRITERION_FOLDER | render"
+        ),
+    }
+}
+
+fn compare(Case { name, workload, backends }: Case) -> Result<()> {
+    let comparison = Comparison { backends, ..Comparison::default() };
+    let mut results = comparison
+        .run(&workload.generate()?, workload.source(), |backend| eprintln!("{name}: {backend}"))?;
+    for backend in &mut results.backends {
+        if let Outcome::Ok(retention) = &mut backend.operations.retention {
+            // No page shows the maps, and they are most of the file.
+            retention.error_map = None;
+        }
+        let wrong = cohortkit_compare::Task::ALL
+            .iter()
+            .filter_map(|&task| backend.operations.get(task).ok())
+            .any(|measured| measured.is_inexact());
+        anyhow::ensure!(!(backend.exact && wrong), "{} is wrong on {name}", backend.name);
+    }
+    files::save(&name, &results)
+}
