@@ -11,14 +11,35 @@ compare *arguments:
 test:
     scripts/test
 
-# Run every test, with the slow ones and those on the public data in COHORTKIT_DATASETS
+# Run every test, with the slow ones and those on COHORTKIT_DATASETS, and check each benchmark's answer
 test-all:
     scripts/test --include-ignored
+    cargo bench --package cohortkit-benches --bench suite --bench peers -- --test
 
 # Run what CI runs
 ci:
     .ci/run
 
-# Run the benchmarks whose names match a pattern
-bench pattern="":
-    cargo bench --package cohortkit-benches -- '{{ pattern }}'
+# Gate this tree against benches/baselines
+gate:
+    scripts/gate
+
+# Replace the gate's baselines with this tree's figures
+baseline:
+    scripts/gate --update
+
+# Check that the gate is steady, and that it catches planted faults
+prove-gate:
+    scripts/prove-gate
+
+# Run a criterion benchmark, `suite` or `peers`, or the part that matches a pattern
+bench name pattern="":
+    cargo bench --package cohortkit-benches --bench {{ name }} -- '{{ pattern }}'
+
+# Measure everything again, and regenerate reports/
+reports:
+    scripts/reports
+
+# Regenerate reports/ from the files in reports/results
+render:
+    cargo run --release --package cohortkit-benches --bin reports -- render
