@@ -1,4 +1,4 @@
-use cohortkit_core::{Answer, Error, Estimate, Key, Period, Query, Result, SetId, Store};
+use cohortkit_core::{Answer, Error, Estimate, Key, Period, Query, Result, SetId, Store, Subject};
 
 use crate::{State, Timeline};
 
@@ -54,7 +54,7 @@ fn newcomers(store: &dyn Store, timeline: Timeline, query: &mut Query) -> Result
         return Err(Error::Invalid(format!("{backend} cannot tell who is new: record signups")));
     }
     let oldest = store.horizon(first.unit)?.or(store.recorded(first.unit)?.first().copied());
-    let mut earlier = query.key(Key::Earlier(first.unit));
+    let mut earlier = query.key(Key::Earlier(Subject::Active, first.unit));
     let mut sets = Vec::new();
     for index in oldest.unwrap_or(first).index.min(first.index)
         ..first.index + timeline.periods().len() as i32

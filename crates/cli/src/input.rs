@@ -96,6 +96,7 @@ impl Input {
             user: self.user.clone(),
             time: self.time.clone(),
             time_format: self.time_format.clone(),
+            ..Options::default()
         };
         let (read, size) = (
             Arc::new(AtomicU64::new(0)),

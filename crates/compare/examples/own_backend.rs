@@ -48,7 +48,10 @@ impl Cohort for SortedList {
         encoding::open(bytes, 1, |data| {
             let (ids, rest) = data.rest().as_chunks();
             let ids = Vec::from_iter(ids.iter().copied().map(u64::from_le_bytes));
-            encoding::ensure(rest.is_empty() && ids.is_sorted_by(|a, b| a < b), "the ids are damaged")?;
+            encoding::ensure(
+                rest.is_empty() && ids.is_sorted_by(|a, b| a < b),
+                "the ids are damaged",
+            )?;
             Ok(Self(ids))
         })
     }

@@ -65,8 +65,7 @@ impl Time {
 }
 
 /// What the users of a period's set have in common.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     /// They did anything.
     Active,
@@ -84,13 +83,13 @@ pub enum Subject {
 }
 
 /// The name of a set in a store.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-#[non_exhaustive]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
     /// One period's users. Missing unless the store has recorded the period.
     Period(Subject, Period),
-    /// Everyone who was active in a dropped period of this unit. Never dropped.
-    Earlier(Unit),
+    /// A subject's users in every dropped period of this unit, and those known from before the log
+    /// began. Never dropped.
+    Earlier(Subject, Unit),
     /// Everyone that first-seen detection has met. Never dropped.
     Seen,
 }

@@ -61,9 +61,7 @@ impl<C: Cohort> Store for MemoryStore<C> {
         match key {
             _ if ids.is_empty() => {}
             Key::Period(subject, period) if self.is_dropped(*period) => {
-                if *subject == Subject::Active {
-                    self.set_mut(&Key::Earlier(period.unit))?.insert_many(ids);
-                }
+                self.set_mut(&Key::Earlier(subject.clone(), period.unit))?.insert_many(ids);
             }
             _ => self.set_mut(key)?.insert_many(ids),
         }
@@ -95,17 +93,22 @@ impl<C: Cohort> Store for MemoryStore<C> {
         Ok(self.horizons.get(&unit).copied())
     }
 
+    fn subjects(&self) -> Result<Vec<Subject>> {
+        let subjects = self.sets.keys().filter_map(|key| match key {
+            Key::Period(subject, _) | Key::Earlier(subject, _) => Some(subject),
+            Key::Seen => None,
+        });
+        Ok(BTreeSet::from_iter(subjects).into_iter().cloned().collect())
+    }
+
     fn drop_before(&mut self, horizon: Period) -> Result<()> {
         let is_old = |period: &Period| period.unit == horizon.unit && *period < horizon;
-        let earlier_key = Key::Earlier(horizon.unit);
-        let mut earlier = self.get(&earlier_key).cloned().map_or_else(&self.new_set, Ok)?;
-        for (key, set) in &self.sets {
-            if matches!(key, Key::Period(Subject::Active, period) if is_old(period)) {
-                earlier.union_with(set)?;
+        let is_old_key = |key: &Key| matches!(key, Key::Period(_, period) if is_old(period));
+        for key in Vec::from_iter(self.sets.keys().filter(|key| is_old_key(key)).cloned()) {
+            if let (Key::Period(subject, _), Some(set)) = (key.clone(), self.sets.remove(&key)) {
+                self.set_mut(&Key::Earlier(subject, horizon.unit))?.union_with(&set)?;
             }
         }
-        self.sets.insert(earlier_key, earlier);
-        self.sets.retain(|key, _| !matches!(key, Key::Period(_, period) if is_old(period)));
         self.recorded.retain(|period| !is_old(period));
         if !self.is_dropped(horizon) {
             self.horizons.insert(horizon.unit, horizon);
@@ -117,6 +120,10 @@ impl<C: Cohort> Store for MemoryStore<C> {
         self.ids.compact();
         self.sets.shrink_to_fit();
         self.sets.values_mut().for_each(C::compact);
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
         Ok(())
     }
 

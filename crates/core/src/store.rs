@@ -1,4 +1,4 @@
-use crate::{Answer, Capabilities, Ids, Key, Period, Query, Result, Unit};
+use crate::{Answer, Capabilities, Ids, Key, Period, Query, Result, Subject, Unit};
 
 /// Named cohorts, anywhere.
 ///
@@ -26,12 +26,18 @@ pub trait Store: Send + Sync {
     /// The first period that has not been dropped, if any have been.
     fn horizon(&self, unit: Unit) -> Result<Option<Period>>;
 
-    /// Drops the periods before this one for good, after adding their active users to
+    /// Every subject that has had a user, in ascending order.
+    fn subjects(&self) -> Result<Vec<Subject>>;
+
+    /// Drops the periods before this one for good, after adding each of their sets to its
     /// [`Key::Earlier`]. Later writes to them are treated likewise.
     fn drop_before(&mut self, period: Period) -> Result<()>;
 
     /// Gives back memory that was held for growth. No answer changes.
     fn compact(&mut self) -> Result<()>;
+
+    /// Makes the writes so far durable, and visible to queries. Until then a store may hold them back.
+    fn commit(&mut self) -> Result<()>;
 
     /// Answers a query.
     fn run(&self, query: &Query) -> Result<Answer>;

@@ -8,7 +8,7 @@ mod source;
 mod time;
 mod user;
 
-use cohortkit_core::{Ids, Time};
+use cohortkit_core::{Ids, Labels, Time};
 pub use error::{Error, Place};
 pub use source::{Source, read_text};
 
@@ -21,6 +21,22 @@ pub struct Options {
     pub time: Option<String>,
     /// A `strptime` format, for times that are neither ISO 8601 nor Unix time.
     pub time_format: Option<String>,
+    /// The column of event names, if they are wanted.
+    pub event: Event,
+    /// Further columns to read as text.
+    pub segments: Vec<String>,
+}
+
+/// Where to find each event's name.
+#[derive(Debug, Clone, Default)]
+pub enum Event {
+    /// Nowhere: names are not wanted.
+    #[default]
+    Unread,
+    /// In the column with a usual name, if there is one.
+    Usual,
+    /// In this column.
+    Column(String),
 }
 
 /// Consecutive events.
@@ -31,6 +47,10 @@ pub struct Batch {
     pub users: Ids,
     /// When each happened.
     pub times: Vec<Time>,
+    /// What each was, if a column of names was read.
+    pub events: Option<Labels>,
+    /// A column for each of [`Options::segments`]. A blank or absent value is empty.
+    pub segments: Vec<Labels>,
 }
 
 /// What a source held.
@@ -41,6 +61,8 @@ pub struct Summary {
     pub user_column: String,
     /// The column that gave the times.
     pub time_column: String,
+    /// The column that gave the events' names, if one did.
+    pub event_column: Option<String>,
     /// Rows with a user id.
     pub events: u64,
     /// Rows that were skipped because their id was blank or null.

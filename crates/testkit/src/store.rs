@@ -1,6 +1,6 @@
 //! What every store must do, wherever it keeps its sets.
 
-use cohortkit_core::{Error, Ids, Key, Operation, Period, Query, Store, Unit};
+use cohortkit_core::{Error, Ids, Key, Operation, Period, Query, Store, Subject, Unit};
 use proptest::collection::vec;
 
 use crate::{Oracle, assert_count, batches, for_all};
@@ -13,6 +13,7 @@ fn write(store: &mut dyn Store, index: usize, users: &[u64]) {
     let ids = store.resolve(&users.iter().copied().collect()).unwrap();
     store.insert(&Key::active(day(index)), &ids).unwrap();
     store.record(day(index)).unwrap();
+    store.commit().unwrap();
 }
 
 /// The conformance suite for stores. `open` gives a new, empty one.
@@ -84,7 +85,7 @@ fn check_dropping(store: &mut dyn Store, sets: &[Oracle]) {
     assert_eq!(store.horizon(Unit::Day).unwrap(), Some(day(2)));
 
     let mut query = Query::default();
-    for key in [Key::active(day(0)), Key::Earlier(Unit::Day)] {
+    for key in [Key::active(day(0)), Key::Earlier(Subject::Active, Unit::Day)] {
         let set = query.key(key);
         query.count(set);
     }
