@@ -78,7 +78,7 @@ impl Compare {
         let existing =
             self.out.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
         tempfile::tempfile_in(existing).with_context(|| unwritable(&self.out))?;
-        let (activity, source) = if self.input.files.is_empty() {
+        let (activity, source) = if self.input.logs.files.is_empty() {
             let (workload, _progress) =
                 (self.workload.workload(self.period), console::progress(|| "Generating".into()));
             (workload.generate()?, workload.source())

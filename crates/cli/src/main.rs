@@ -5,6 +5,7 @@ mod console;
 mod gate;
 mod generate;
 mod input;
+mod logs;
 mod plan;
 mod retention;
 

@@ -1,6 +1,6 @@
 //! Which columns hold the user and the time.
 
-use crate::{Options, error::excerpt};
+use crate::{Event, Options, error::excerpt};
 
 /// Usual names, in lower case and with nothing but letters and digits.
 const USER_NAMES: &[&str] = &[
@@ -37,13 +37,17 @@ const TIME_NAMES: &[&str] = &[
     "orderdate",
 ];
 
+const EVENT_NAMES: &[&str] = &["event", "eventname", "eventtype", "action"];
+
 /// The most column names that a message lists.
 const LISTED: usize = 30;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Columns {
     pub user: usize,
     pub time: usize,
+    pub event: Option<usize>,
+    pub segments: Vec<usize>,
 }
 
 /// Why a row will not do as the header.
@@ -57,8 +61,24 @@ impl Columns {
     pub fn find(names: &[String], options: &Options) -> Result<Self, Unfit> {
         let users = candidates(names, options.user.as_deref(), USER_NAMES);
         let times = candidates(names, options.time.as_deref(), TIME_NAMES);
+        let label = |given: Option<&str>, role| match candidates(names, given, EVENT_NAMES)[..] {
+            [] if given.is_none() => Ok(None),
+            [column] => Ok(Some(column)),
+            ref others => Err(Unfit { found: 3, problem: explain(names, others, role, given) }),
+        };
+        let with_labels = |user, time| {
+            let event = match &options.event {
+                Event::Unread => None,
+                Event::Usual => label(None, "event")?,
+                Event::Column(name) => label(Some(name), "event")?,
+            };
+            let segments =
+                options.segments.iter().filter_map(|name| label(Some(name), "by").transpose());
+            Ok(Self { user, time, event, segments: segments.collect::<Result<_, _>>()? })
+        };
         let problem = match (&users[..], &times[..]) {
-            (&[user], &[time]) if user != time => return Ok(Self { user, time }),
+            (&[user], _) if options.only_users => return with_labels(user, user),
+            (&[user], &[time]) if user != time => return with_labels(user, time),
             ([_], [_]) => "the user and the time are the same column".into(),
             ([_], _) => explain(names, &times, "time", options.time.as_deref()),
             _ => explain(names, &users, "user", options.user.as_deref()),

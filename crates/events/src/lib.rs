@@ -25,6 +25,8 @@ pub struct Options {
     pub event: Event,
     /// Further columns to read as text.
     pub segments: Vec<String>,
+    /// Whether this is a list of users, with no times. Batches then have none.
+    pub only_users: bool,
 }
 
 /// Where to find each event's name.

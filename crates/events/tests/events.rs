@@ -204,3 +204,18 @@ fn no_text_makes_the_reader_panic() {
         );
     });
 }
+
+#[test]
+fn event_names_and_segments_come_with_their_rows() {
+    let log =
+        "user,Country,event,time\n1, fr ,\"a,b\",2026-06-01\n,de,x,2026-06-01\n2,,c,2026-06-01\n";
+    let event = cohortkit_events::Event::Usual;
+    let options = Options { event, segments: vec!["country".into()], ..Options::default() };
+    let mut labels = Vec::new();
+    let summary = Source::new("log.csv", log.as_bytes()).read(&options, |batch| {
+        labels.extend(batch.events.iter().chain(&batch.segments).flat_map(|column| column.iter()));
+        Ok(())
+    });
+    assert_eq!(labels, ["a,b", "c", "fr", ""]);
+    assert_eq!(summary.unwrap().event_column.as_deref(), Some("event"));
+}

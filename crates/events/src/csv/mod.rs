@@ -44,7 +44,8 @@ pub fn read(
 
     let (user, time) = (header.columns.user, header.columns.time);
     let (user_column, time_column) = (header.names[user].clone(), header.names[time].clone());
-    let mut summary = Summary { user_column, time_column, ..Summary::default() };
+    let event_column = header.columns.event.map(|column| header.names[column].clone());
+    let mut summary = Summary { user_column, time_column, event_column, ..Summary::default() };
     let mut first_line = header.lines + 1;
     let deliver = |Job { rows, .. }: &mut Job| {
         let place = |line, column: usize| Place {
@@ -67,7 +68,7 @@ pub fn read(
                 *known = Some((found, place(line, time)));
             }
         }
-        summary.events += rows.batch.times.len() as u64;
+        summary.events += rows.batch.users.len() as u64;
         summary.anonymous += rows.anonymous;
         first_line += rows.lines;
         Ok(consume(&rows.batch)?)

@@ -26,6 +26,8 @@ impl Rows {
     pub fn parse(&mut self, chunk: &Chunk, header: &Header, options: &Options) {
         self.batch.users.clear();
         self.batch.times.clear();
+        self.batch.events = header.columns.event.map(|_| Default::default());
+        self.batch.segments = vec![Default::default(); header.columns.segments.len()];
         (self.anonymous, self.earliest, self.latest) = (0, None, None);
         self.fault = self.parse_records(chunk.text(), header, options).err();
         if chunk.overlong {
@@ -44,12 +46,17 @@ impl Rows {
     ) -> Result<(), Fault> {
         let mut scanner = Scanner::new(text, header.delimiter, &mut self.marks);
         let mut times = TimeParser::new(options.time_format.as_deref());
-        let (columns, named) = (header.columns, header.names.len());
+        let (columns, named) = (&header.columns, header.names.len());
+        let labelled = Vec::from_iter(columns.event.iter().chain(&columns.segments).copied());
+        let mut cells = vec![0..0; labelled.iter().max().map_or(0, |last| last + 1)];
         while !scanner.is_done() {
             let (start, line) = (scanner.position, scanner.lines);
             let fault = |column| move |problem| Fault { line, column, problem };
             let (mut user, mut time, mut overflows) = (0..0, 0..0, false);
             let fields = scanner.record(|column, field| {
+                if let Some(cell) = cells.get_mut(column) {
+                    *cell = field.clone();
+                }
                 if column == columns.user {
                     user = field;
                 } else if column == columns.time {
@@ -69,6 +76,15 @@ impl Rows {
                 self.anonymous += u64::from(!is_empty());
                 continue;
             };
+            self.batch.users.push(user);
+            for (labels, &column) in
+                self.batch.events.iter_mut().chain(&mut self.batch.segments).zip(&labelled)
+            {
+                labels.push(&String::from_utf8_lossy(&unquote(&text[cells[column].clone()])));
+            }
+            if options.only_users {
+                continue;
+            }
             let time = times.parse(&unquote(&text[time])).map_err(fault(columns.time))?;
             if self.earliest.is_none_or(|(earliest, _)| time.seconds() < earliest.seconds()) {
                 self.earliest = Some((time, line));
@@ -76,7 +92,6 @@ impl Rows {
             if self.latest.is_none_or(|(latest, _)| time.seconds() > latest.seconds()) {
                 self.latest = Some((time, line));
             }
-            self.batch.users.push(user);
             self.batch.times.push(time);
         }
         self.lines = scanner.lines;
