@@ -1,19 +1,57 @@
-use cohortkit_core::{Ids, Key, Period, Result, Store};
+use std::sync::Arc;
+
+use cohortkit_core::{Error, Ids, Key, Period, Result, Store, Subject, Unit};
 use jiff::civil::Date;
 
-use crate::{Calendar, Timeline};
+use crate::{
+    Calendar, Timeline,
+    members::{Members, of_subject, set_bit},
+    subjects::{ACTIVE, SIGNUP},
+};
 
-/// Exactly who was active in each period of a log. It gives any backend its cohorts, which a
-/// sketch could not work out for itself.
+/// Exactly who did what in each period of a log. It gives any backend its cohorts, which a sketch
+/// could not work out for itself.
 #[derive(Debug, Clone)]
 pub struct Activity {
     pub(crate) calendar: Calendar,
     pub(crate) timeline: Timeline,
-    pub(crate) as_of: Date,
-    pub(crate) latest_event: Date,
+    pub(crate) span: Span,
     pub(crate) events: u64,
-    pub(crate) users: Ids,
-    pub(crate) periods: Vec<Members>,
+    pub(crate) users: Arc<Ids>,
+    pub(crate) subjects: Vec<Subject>,
+    pub(crate) known: Members,
+    /// From the timeline's first period, a set for each subject. Signups may outlast the timeline.
+    pub(crate) periods: Vec<Vec<Members>>,
+}
+
+/// The days of a log's earliest and latest events, and the day that it was declared to end.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Span {
+    pub earliest: Date,
+    pub latest: Date,
+    pub as_of: Option<Date>,
+}
+
+impl Span {
+    /// From `first` to the declared end, or else to the last period with activity.
+    pub fn timeline(
+        self,
+        calendar: &Calendar,
+        first: Period,
+        periods: &[Vec<Members>],
+    ) -> Result<Timeline> {
+        let Some(as_of) = self.as_of else {
+            let is_active =
+                |sets: &Vec<Members>| sets.get(ACTIVE).is_some_and(|set| !set.is_empty());
+            return Timeline::new(
+                first,
+                periods.iter().rposition(is_active).unwrap_or(0) + 1,
+                false,
+            );
+        };
+        let (last, is_finished) = calendar.end_of(as_of)?;
+        Timeline::new(first, (last.index - first.index + 1) as usize, is_finished)
+    }
 }
 
 /// One period's users, as ascending positions in [`Activity::users`].
@@ -23,7 +61,7 @@ pub struct PeriodUsers {
     pub period: Period,
     /// Those who were active in it.
     pub active: Vec<u32>,
-    /// Those of them who were active in no earlier period: its cohort.
+    /// Those of them who were active in no earlier period, and are not known: its cohort.
     pub joined: Vec<u32>,
 }
 
@@ -33,19 +71,24 @@ impl Activity {
         &self.calendar
     }
 
-    /// Every period from the first event's to the last.
+    /// Every period from the first event's or signup's to the last event's, or to the as-of day's.
     pub fn timeline(&self) -> Timeline {
         self.timeline
     }
 
     /// The last day that it includes.
     pub fn as_of(&self) -> Date {
-        self.as_of
+        self.span.as_of.unwrap_or(self.span.latest)
+    }
+
+    /// The day of the earliest event.
+    pub fn earliest_event(&self) -> Date {
+        self.span.earliest
     }
 
     /// The day of the latest event that it includes.
     pub fn latest_event(&self) -> Date {
-        self.latest_event
+        self.span.latest
     }
 
     /// The number of events that it includes.
@@ -60,21 +103,86 @@ impl Activity {
 
     /// The sum of every period's active users.
     pub fn memberships(&self) -> u64 {
-        self.periods.iter().map(Members::len).sum()
+        self.periods.iter().filter_map(|sets| sets.get(ACTIVE)).map(Members::len).sum()
     }
 
-    /// The users of each period, in order.
+    /// The users of each period of the timeline, in order.
     pub fn periods(&self) -> impl Iterator<Item = PeriodUsers> {
+        self.firsts(ACTIVE).take(self.timeline.periods().len())
+    }
+
+    /// Every set that has users, as ascending positions in [`users`](Self::users): those of each
+    /// period's activity, events and segment values, then each user's first recorded signup, then
+    /// the known users as [`Key::Earlier`]. No cohort is derived from the activity.
+    pub fn sets(&self) -> impl Iterator<Item = (Key, Vec<u32>)> {
+        let signups = self.firsts(SIGNUP).map(|users| (Key::signup(users.period), users.joined));
+        let known = (Key::Earlier(Subject::Active, self.calendar.unit()), self.known.to_vec());
+        let recorded = self.recorded((0..self.subjects.len()).filter(|&subject| subject != SIGNUP));
+        let recorded = recorded.map(|(key, set)| (key, set.to_vec()));
+        recorded.chain(signups).chain([known]).filter(|(_, users)| !users.is_empty())
+    }
+
+    /// The same recording in longer periods, with the same positions for its users. Fails unless
+    /// it was recorded in hours, in days, or in that unit.
+    pub fn in_unit(&self, unit: Unit) -> Result<Self> {
+        let (own, calendar) = (self.calendar.unit(), self.calendar.in_unit(unit));
+        if unit < own || (own, unit) == (Unit::Week, Unit::Month) {
+            return Err(Error::Invalid(format!("{unit}s cannot be made of {own}s")));
+        }
+        if unit == own {
+            return Ok(self.clone());
+        }
+        let longer = |position| calendar.period(calendar.start(self.timeline.period(position)));
+        let (first, users, mut periods) = (longer(0)?, self.users.len(), Vec::new());
+        for (position, sets) in self.periods.iter().enumerate() {
+            let position = (longer(position)?.index - first.index).max(0) as usize;
+            periods.resize_with(periods.len().max(position + 1), Vec::new);
+            for (subject, set) in sets.iter().enumerate() {
+                of_subject(&mut periods[position], subject).add(set, users);
+            }
+        }
+        periods.iter_mut().flatten().for_each(|set| set.settle(users));
+        Ok(Self {
+            timeline: self.span.timeline(&calendar, first, &periods)?,
+            calendar,
+            periods,
+            users: self.users.clone(),
+            subjects: self.subjects.clone(),
+            known: self.known.clone(),
+            ..*self
+        })
+    }
+
+    /// These subjects' sets that have users, period after period.
+    pub(crate) fn recorded(
+        &self,
+        subjects: impl Iterator<Item = usize> + Clone,
+    ) -> impl Iterator<Item = (Key, &Members)> {
+        self.periods.iter().enumerate().flat_map(move |(position, sets)| {
+            subjects.clone().filter_map(move |subject| {
+                let set = sets.get(subject).filter(|set| !set.is_empty())?;
+                Some((
+                    Key::Period(self.subjects[subject].clone(), self.timeline.period(position)),
+                    set,
+                ))
+            })
+        })
+    }
+
+    /// A subject's users in each period, and those for whom it was the first.
+    pub(crate) fn firsts(&self, subject: usize) -> impl Iterator<Item = PeriodUsers> {
         let mut seen = vec![0; self.users.len().div_ceil(64)];
-        self.timeline.periods().zip(&self.periods).map(move |(period, members)| {
-            let active = members.to_vec();
+        self.known.to_vec().into_iter().for_each(|user| _ = set_bit(&mut seen, user));
+        (0..self.periods.len().max(self.timeline.periods().len())).map(move |position| {
+            let set = self.periods.get(position).and_then(|sets| sets.get(subject));
+            let active = set.map(Members::to_vec).unwrap_or_default();
             let (mut joined, mut count) = (active.clone(), 0);
             for &user in &active {
                 joined[count] = user;
                 count += usize::from(set_bit(&mut seen, user));
             }
             joined.truncate(count);
-            PeriodUsers { period, active, joined }
+            PeriodUsers { period: self.timeline.period(position), active, joined }
         })
     }
 
@@ -101,82 +209,4 @@ impl Activity {
         }
         Ok(())
     }
-}
-
-/// A period's users, by dictionary index, in whichever form is smaller.
-#[derive(Debug, Clone)]
-pub(crate) enum Members {
-    /// With repeats and in any order, until settled.
-    List(Vec<u32>),
-    Bits(Vec<u64>),
-}
-
-impl Default for Members {
-    fn default() -> Self {
-        Self::List(Vec::new())
-    }
-}
-
-impl Members {
-    #[inline]
-    pub fn insert(&mut self, user: u32, users: usize) {
-        match self {
-            Self::Bits(words) if (user as usize) < words.len() * 64 => _ = set_bit(words, user),
-            Self::List(list) if list.len() * 32 < users => list.push(user),
-            _ => self.grow_and_insert(user, users),
-        }
-    }
-
-    #[cold]
-    fn grow_and_insert(&mut self, user: u32, users: usize) {
-        let (mut words, list) = match std::mem::take(self) {
-            Self::Bits(words) => (words, Vec::new()),
-            Self::List(list) => (Vec::new(), list),
-        };
-        words.resize(users.div_ceil(64), 0);
-        list.into_iter().chain([user]).for_each(|user| _ = set_bit(&mut words, user));
-        *self = Self::Bits(words);
-    }
-
-    pub fn settled(mut self) -> Self {
-        if let Self::List(list) = &mut self {
-            list.sort_unstable();
-            list.dedup();
-        }
-        self
-    }
-
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Self::List(list) if list.is_empty())
-    }
-
-    fn len(&self) -> u64 {
-        match self {
-            Self::List(list) => list.len() as u64,
-            Self::Bits(words) => words.iter().map(|word| u64::from(word.count_ones())).sum(),
-        }
-    }
-
-    fn to_vec(&self) -> Vec<u32> {
-        match self {
-            Self::List(list) => list.clone(),
-            Self::Bits(words) => {
-                let mut list = Vec::with_capacity(self.len() as usize);
-                for (index, mut word) in (0_u32..).zip(words.iter().copied()) {
-                    while word != 0 {
-                        list.push(index * 64 + word.trailing_zeros());
-                        word &= word - 1;
-                    }
-                }
-                list
-            }
-        }
-    }
-}
-
-/// Sets a bit, and says whether it was clear.
-#[inline]
-fn set_bit(words: &mut [u64], position: u32) -> bool {
-    let (word, bit) = (&mut words[position as usize / 64], 1 << (position % 64));
-    std::mem::replace(word, *word | bit) & bit == 0
 }

@@ -74,6 +74,11 @@ impl Calendar {
         Self { unit, zone: Zone::utc(), week_start: WeekStart::Monday }
     }
 
+    /// The same zone and week start, with periods of another length.
+    pub fn in_unit(&self, unit: Unit) -> Self {
+        Self { unit, ..self.clone() }
+    }
+
     /// The length of its periods.
     pub fn unit(&self) -> Unit {
         self.unit
@@ -174,7 +179,7 @@ impl Calendar {
     }
 
     /// The last period that a date reaches, and whether the date finishes it.
-    pub(crate) fn end_of(&self, date: Date) -> Result<(Period, bool)> {
+    pub fn end_of(&self, date: Date) -> Result<(Period, bool)> {
         let next_day = Time::Local(Self::midnight(date).seconds() + DAY);
         let next = self.period(next_day)?;
         let finishes = self.day(self.start(next)) == self.day(next_day);

@@ -3,9 +3,11 @@
 mod active;
 mod activity;
 mod calendar;
+mod members;
 mod numbering;
 mod recorder;
 mod retention;
+mod subjects;
 mod timeline;
 mod zone;
 
@@ -15,4 +17,5 @@ pub use calendar::{Calendar, WeekStart};
 pub use jiff::civil::Date;
 pub use recorder::Recorder;
 pub use retention::{Cell, CohortRow, Entry, Retention, retention};
+pub use subjects::{BLANK, MAX_EVENT_NAMES, MAX_SEGMENT_VALUES};
 pub use timeline::{State, Timeline};

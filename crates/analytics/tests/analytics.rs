@@ -28,7 +28,7 @@ fn time(text: &str) -> Time {
 
 fn record(mut recorder: Recorder, events: &[(u64, &str)]) -> cohortkit_core::Result<Activity> {
     for &(user, at) in events {
-        recorder.record(&Ids::from_iter([user]), &[time(at)])?;
+        recorder.record(&Ids::from_iter([user]), &[time(at)], None, &[])?;
     }
     recorder.finish()
 }
@@ -220,7 +220,9 @@ fn retention_and_active_users_match_a_calculation_user_by_user() {
         let mut users = BTreeMap::<u64, BTreeSet<i64>>::new();
         for (user, step) in events {
             let second = start + step * stride;
-            recorder.record(&Ids::from_iter([user << 20]), &[Time::Utc(second)]).unwrap();
+            recorder
+                .record(&Ids::from_iter([user << 20]), &[Time::Utc(second)], None, &[])
+                .unwrap();
             users.entry(user).or_default().insert(naive_period(second, unit, zone, week_start));
         }
         let all = BTreeSet::from_iter(users.values().flatten().copied());
@@ -252,5 +254,27 @@ fn retention_and_active_users_match_a_calculation_user_by_user() {
                 runs
             );
         }
+    });
+}
+
+#[test]
+fn longer_periods_roll_up_to_what_recording_them_gives() {
+    let events = vec((0..40_u64, 0..2000_i64, "[ab]", "[xy]?"), 1..200);
+    for_all(50, (select(ZONES), events), |(zone, events)| {
+        let sets = |recorded: Unit, unit| {
+            let mut recorder = Recorder::new(calendar(recorded, zone));
+            for (user, step, event, plan) in &events {
+                let (users, times) =
+                    (Ids::from_iter([*user]), [Time::Utc(1_772_000_000 + step * 1999)]);
+                let [event, plan] =
+                    [event, plan].map(|label| cohortkit_core::Labels::from_iter([label]));
+                recorder.record(&users, &times, Some(&event), &[("plan", &plan)]).unwrap();
+            }
+            let activity = recorder.finish().unwrap().in_unit(unit).unwrap();
+            (activity.timeline(), BTreeMap::from_iter(activity.sets()))
+        };
+        assert_eq!(sets(Unit::Hour, Unit::Day), sets(Unit::Day, Unit::Day));
+        assert_eq!(sets(Unit::Day, Unit::Week), sets(Unit::Week, Unit::Week));
+        assert_eq!(sets(Unit::Hour, Unit::Month), sets(Unit::Month, Unit::Month));
     });
 }

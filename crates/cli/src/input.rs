@@ -31,9 +31,9 @@ impl Input {
             Some(day) => Recorder::as_of(calendar, day).context("--as-of")?,
             None => Recorder::new(calendar),
         };
-        let summary = self
-            .logs
-            .read(Event::Unread, &[], |batch| recorder.record(&batch.users, &batch.times))?;
+        let summary = self.logs.read(Event::Unread, &[], |batch| {
+            recorder.record(&batch.users, &batch.times, None, &[])
+        })?;
         let activity = recorder.finish().map_err(|error| self.explain(error, &summary))?;
         let first = activity.calendar().label(activity.timeline().period(0));
         console::notice(format_args!(

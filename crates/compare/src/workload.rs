@@ -139,7 +139,7 @@ impl Workload {
         for (position, period) in timeline.periods().enumerate() {
             for users in self.active(position).chunks(1 << 14) {
                 let ids: Ids = users.iter().map(|&user| id(user)).collect();
-                recorder.record(&ids, &vec![calendar.start(period); ids.len()])?;
+                recorder.record(&ids, &vec![calendar.start(period); ids.len()], None, &[])?;
             }
         }
         recorder.finish()

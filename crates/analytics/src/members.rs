@@ -1,0 +1,99 @@
+/// A period's users, by dictionary index, in whichever form is smaller.
+#[derive(Debug, Clone)]
+pub enum Members {
+    /// With repeats and in any order, until settled.
+    List(Vec<u32>),
+    Bits(Vec<u64>),
+}
+
+impl Default for Members {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Members {
+    #[inline]
+    pub fn insert(&mut self, user: u32, users: usize) {
+        match self {
+            Self::Bits(words) if (user as usize) < words.len() * 64 => _ = set_bit(words, user),
+            Self::List(list) if list.len() * 32 < users => list.push(user),
+            _ => self.grow_and_insert(user, users),
+        }
+    }
+
+    #[cold]
+    fn grow_and_insert(&mut self, user: u32, users: usize) {
+        let (mut words, list) = match std::mem::take(self) {
+            Self::Bits(words) => (words, Vec::new()),
+            Self::List(list) => (Vec::new(), list),
+        };
+        words.resize(users.div_ceil(64), 0);
+        list.into_iter().chain([user]).for_each(|user| _ = set_bit(&mut words, user));
+        *self = Self::Bits(words);
+    }
+
+    /// Adds a settled set's members.
+    pub fn add(&mut self, other: &Self, users: usize) {
+        other.to_vec().into_iter().for_each(|user| self.insert(user, users));
+    }
+
+    pub fn settle(&mut self, users: usize) {
+        match self {
+            // Setting bits is quicker than sorting, for all but the shortest lists.
+            Self::List(list) if list.len() * 512 > users => {
+                let user = list[0];
+                self.grow_and_insert(user, users);
+                *self = Self::List(self.to_vec());
+            }
+            Self::List(list) => {
+                list.sort_unstable();
+                list.dedup();
+            }
+            Self::Bits(_) => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::List(list) if list.is_empty())
+    }
+
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::List(list) => list.len() as u64,
+            Self::Bits(words) => words.iter().map(|word| u64::from(word.count_ones())).sum(),
+        }
+    }
+
+    pub fn to_vec(&self) -> Vec<u32> {
+        match self {
+            Self::List(list) => list.clone(),
+            Self::Bits(words) => {
+                let mut list = Vec::with_capacity(self.len() as usize);
+                for (index, mut word) in (0_u32..).zip(words.iter().copied()) {
+                    while word != 0 {
+                        list.push(index * 64 + word.trailing_zeros());
+                        word &= word - 1;
+                    }
+                }
+                list
+            }
+        }
+    }
+}
+
+/// A subject's set among those of a period, which are listed only as far as they are used.
+#[inline]
+pub fn of_subject(sets: &mut Vec<Members>, subject: usize) -> &mut Members {
+    if subject >= sets.len() {
+        sets.resize_with(subject + 1, Members::default);
+    }
+    &mut sets[subject]
+}
+
+/// Sets a bit, and says whether it was clear.
+#[inline]
+pub fn set_bit(words: &mut [u64], position: u32) -> bool {
+    let (word, bit) = (&mut words[position as usize / 64], 1 << (position % 64));
+    std::mem::replace(word, *word | bit) & bit == 0
+}
