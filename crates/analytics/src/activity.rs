@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use cohortkit_core::{Error, Ids, Key, Period, Result, Store, Subject, Unit};
+use cohortkit_core::{Error, Ids, Key, Period, Result, Subject, Unit};
 use jiff::civil::Date;
 
 use crate::{
@@ -117,8 +117,13 @@ impl Activity {
     pub fn sets(&self) -> impl Iterator<Item = (Key, Vec<u32>)> {
         let signups = self.firsts(SIGNUP).map(|users| (Key::signup(users.period), users.joined));
         let known = (Key::Earlier(Subject::Active, self.calendar.unit()), self.known.to_vec());
-        let recorded = self.recorded((0..self.subjects.len()).filter(|&subject| subject != SIGNUP));
-        let recorded = recorded.map(|(key, set)| (key, set.to_vec()));
+        let recorded = self.periods.iter().enumerate().flat_map(move |(position, sets)| {
+            let sets = self.subjects.iter().zip(sets);
+            let sets =
+                sets.filter(|(subject, set)| **subject != Subject::Signup && !set.is_empty());
+            let period = self.timeline.period(position);
+            sets.map(move |(subject, set)| (Key::Period(subject.clone(), period), set.to_vec()))
+        });
         recorded.chain(signups).chain([known]).filter(|(_, users)| !users.is_empty())
     }
 
@@ -153,22 +158,6 @@ impl Activity {
         })
     }
 
-    /// These subjects' sets that have users, period after period.
-    pub(crate) fn recorded(
-        &self,
-        subjects: impl Iterator<Item = usize> + Clone,
-    ) -> impl Iterator<Item = (Key, &Members)> {
-        self.periods.iter().enumerate().flat_map(move |(position, sets)| {
-            subjects.clone().filter_map(move |subject| {
-                let set = sets.get(subject).filter(|set| !set.is_empty())?;
-                Some((
-                    Key::Period(self.subjects[subject].clone(), self.timeline.period(position)),
-                    set,
-                ))
-            })
-        })
-    }
-
     /// A subject's users in each period, and those for whom it was the first.
     pub(crate) fn firsts(&self, subject: usize) -> impl Iterator<Item = PeriodUsers> {
         let mut seen = vec![0; self.users.len().div_ceil(64)];
@@ -184,29 +173,5 @@ impl Activity {
             joined.truncate(count);
             PeriodUsers { period: self.timeline.period(position), active, joined }
         })
-    }
-
-    /// Writes each period's active users and cohort to a store.
-    pub fn load(&self, store: &mut dyn Store) -> Result<()> {
-        let ids = store.resolve(&self.users)?;
-        self.write(store, |user| ids[user as usize])
-    }
-
-    /// Like [`load`](Self::load), with each user's position standing for them. That spares an exact
-    /// store a dictionary of its own, but nothing else may then be written to it.
-    pub fn load_positions(&self, store: &mut dyn Store) -> Result<()> {
-        self.write(store, u64::from)
-    }
-
-    fn write(&self, store: &mut dyn Store, id: impl Fn(u32) -> u64) -> Result<()> {
-        for PeriodUsers { period, active, joined } in self.periods() {
-            for (key, users) in [(Key::active(period), active), (Key::signup(period), joined)] {
-                for users in users.chunks(1 << 14) {
-                    store.insert(&key, &Vec::from_iter(users.iter().copied().map(&id)))?;
-                }
-            }
-            store.record(period)?;
-        }
-        Ok(())
     }
 }

@@ -1,21 +1,32 @@
 #![doc = include_str!("../README.md")]
 
-mod active;
 mod activity;
 mod calendar;
+mod catalog;
+mod experiment;
+mod loading;
 mod members;
 mod numbering;
+mod planner;
+mod question;
+mod questions;
 mod recorder;
-mod retention;
+mod statistics;
 mod subjects;
 mod timeline;
+mod tracker;
+mod windows;
 mod zone;
 
-pub use active::active_users;
 pub use activity::{Activity, PeriodUsers};
 pub use calendar::{Calendar, WeekStart};
+pub use catalog::Catalog;
+pub use experiment::Experiment;
 pub use jiff::civil::Date;
+pub use question::{Filter, Needs, Question, Scope};
+pub use questions::*;
 pub use recorder::Recorder;
-pub use retention::{Cell, CohortRow, Entry, Retention, retention};
+pub use statistics::{Difference, Proportion};
 pub use subjects::{BLANK, MAX_EVENT_NAMES, MAX_SEGMENT_VALUES};
-pub use timeline::{State, Timeline};
+pub use timeline::{Figure, State, Timeline};
+pub use tracker::{Event, Tracker};

@@ -1,13 +1,16 @@
-use cohortkit_core::{Error, Period, Result};
+use std::ops::Range;
+
+use cohortkit_core::{Error, Estimate, Period, Result};
 
 /// How far a figure can be trusted to stay as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum State {
     /// Its periods have ended.
     Complete,
-    /// Its last period is still running.
+    /// Its last period is still running, or its window begins before the log does.
     Partial,
+    /// Its first period has not begun. It has no number.
+    Future,
     /// It depends on a period that was never recorded, or was dropped. It has no number.
     Missing,
 }
@@ -18,8 +21,25 @@ impl State {
         match self {
             Self::Complete => "complete",
             Self::Partial => "partial",
+            Self::Future => "future",
             Self::Missing => "missing",
         }
+    }
+}
+
+/// A count of users or a share of them, and how far it can be trusted to stay as it is.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Figure {
+    /// Whether it is final.
+    pub state: State,
+    /// The number, if it has one.
+    pub value: Option<Estimate>,
+}
+
+impl Figure {
+    /// A count in this state, or else a missing one.
+    pub fn new(state: State, value: Option<Estimate>) -> Self {
+        Self { state: if value.is_some() { state } else { State::Missing }, value }
     }
 }
 
@@ -56,6 +76,22 @@ impl Timeline {
     /// The period at a position.
     pub fn period(self, position: usize) -> Period {
         Period { index: self.first.index.wrapping_add(position as i32), ..self.first }
+    }
+
+    /// The periods' indexes.
+    #[inline]
+    pub fn indexes(self) -> Range<i32> {
+        self.first.index..self.first.index + self.periods as i32
+    }
+
+    /// The state of the period with this index, by the clock alone.
+    #[inline]
+    pub(crate) fn state(self, index: i32) -> State {
+        match index {
+            _ if index >= self.indexes().end => State::Future,
+            _ if index >= self.first.index + self.finished() as i32 => State::Partial,
+            _ => State::Complete,
+        }
     }
 
     /// The number of periods that have ended: all, or all but the last.

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use cohortkit_report::retention::Terminal;
+use cohortkit_report::questions::Terminal;
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -30,6 +30,7 @@ pub fn terminal() -> Terminal {
     let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     let width = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    let width = width.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok());
     Terminal { width, color: is_terminal && !unwanted }
 }
 

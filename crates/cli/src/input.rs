@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, anyhow};
 use cohortkit_analytics::{Activity, Calendar, Date, Recorder, WeekStart};
 use cohortkit_compare::Source;
-use cohortkit_core::{Error, Unit};
-use cohortkit_events::{Event, Summary};
+use cohortkit_core::{Error, Labels, Unit};
+use cohortkit_events::{Batch, Event, Summary};
 
 use crate::{console, logs::Logs};
 
@@ -25,30 +25,41 @@ pub struct Input {
 }
 
 impl Input {
+    /// Who was active in each period, and nothing more.
     pub fn read(&self, unit: Unit) -> Result<(Activity, Source)> {
+        let (activity, summary) = self.record(self.recorder(unit)?, Event::Unread, &[])?;
+        console::notice(format_args!("note: {}", first_cohort(&activity)));
+        let (names, events) = (self.logs.names(), activity.events());
+        Ok((activity, Source::Files { names, events, anonymous: summary.anonymous }))
+    }
+
+    pub fn recorder(&self, unit: Unit) -> Result<Recorder> {
         let calendar = Calendar::new(unit, &self.tz, self.week_start).context("--tz")?;
-        let mut recorder = match self.as_of {
-            Some(day) => Recorder::as_of(calendar, day).context("--as-of")?,
-            None => Recorder::new(calendar),
-        };
-        let summary = self.logs.read(Event::Unread, &[], |batch| {
-            recorder.record(&batch.users, &batch.times, None, &[])
+        match self.as_of {
+            Some(day) => Recorder::as_of(calendar, day).context("--as-of"),
+            None => Ok(Recorder::new(calendar)),
+        }
+    }
+
+    /// Adds the logs to a recording, with their events' names and these segments, and ends it.
+    pub fn record(
+        &self,
+        mut recorder: Recorder,
+        event: Event,
+        columns: &[String],
+    ) -> Result<(Activity, Summary)> {
+        let summary = self.logs.read(event, columns, |batch| {
+            let (events, segments) = (batch.events.as_ref(), segments(columns, batch));
+            recorder.record(&batch.users, &batch.times, events, &segments)
         })?;
         let activity = recorder.finish().map_err(|error| self.explain(error, &summary))?;
-        let first = activity.calendar().label(activity.timeline().period(0));
-        console::notice(format_args!(
-            "note: the first cohort, {first}, may hold users from before the log began"
-        ));
-
         let (latest, as_of) = (activity.latest_event(), activity.as_of());
         if latest < as_of {
             console::notice(format_args!(
                 "note: the last event is on {latest}, so nobody counts as active from then until {as_of} (--as-of)"
             ));
         }
-
-        let (names, events) = (self.logs.names(), activity.events());
-        Ok((activity, Source::Files { names, events, anonymous: summary.anonymous }))
+        Ok((activity, summary))
     }
 
     /// Points a complaint about the span of the times at the rows that bound it.
@@ -67,4 +78,14 @@ impl Input {
             ),
         }
     }
+}
+
+/// A batch's segment values, each with its column's name.
+pub fn segments<'a>(columns: &'a [String], batch: &'a Batch) -> Vec<(&'a str, &'a Labels)> {
+    columns.iter().map(String::as_str).zip(&batch.segments).collect()
+}
+
+pub fn first_cohort(activity: &Activity) -> String {
+    let first = activity.calendar().label(activity.timeline().period(0));
+    format!("the first cohort, {first}, may hold users from before the log began")
 }

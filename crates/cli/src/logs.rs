@@ -44,7 +44,7 @@ impl Logs {
     }
 
     /// The same for a list of users, which needs no times.
-    #[allow(dead_code)]
+
     pub fn read_users(
         &self,
         mut sink: impl FnMut(&Ids) -> cohortkit_core::Result<()> + Send,
@@ -61,7 +61,7 @@ impl Logs {
         self.files.iter().map(name).collect()
     }
 
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         let Self { user, time, time_format, .. } = self.clone();
         Options { user, time, time_format, ..Options::default() }
     }

@@ -2,12 +2,14 @@
 
 mod compare;
 mod console;
+mod data;
 mod gate;
 mod generate;
 mod input;
+mod joining;
 mod logs;
 mod plan;
-mod retention;
+mod questions;
 
 use std::{io, process::ExitCode};
 
@@ -21,7 +23,11 @@ static METER: cohortkit_compare::Meter = cohortkit_compare::Meter;
 #[command(name = "cohortkit", version)]
 enum Command {
     Compare(compare::Compare),
-    Retention(retention::Retention),
+    Retention(questions::Retention),
+    Active(questions::Active),
+    Lifecycle(questions::Lifecycle),
+    Funnel(questions::Funnel),
+    Ab(questions::Ab),
     Generate(generate::Generate),
     Plan(plan::Plan),
     Gate(gate::Gate),
@@ -33,6 +39,10 @@ impl Command {
         match self {
             Self::Compare(command) => command.run()?,
             Self::Retention(command) => command.run()?,
+            Self::Active(command) => command.run()?,
+            Self::Lifecycle(command) => command.run()?,
+            Self::Funnel(command) => command.run()?,
+            Self::Ab(command) => command.run()?,
             Self::Generate(command) => command.run()?,
             Self::Plan(command) => command.run()?,
             Self::Gate(command) => return command.run(),

@@ -1,6 +1,6 @@
 //! A backend's answers against the exact ones.
 
-use cohortkit_analytics::{CohortRow, Retention};
+use cohortkit_analytics::{CohortRow, RetentionMatrix};
 use cohortkit_core::Estimate;
 
 use crate::{ErrorSummary, HeatMap, dataset::Dataset};
@@ -35,13 +35,16 @@ impl Tally {
 }
 
 /// The absolute error of the rate, over complete cells past offset 0.
-pub fn of_retention(data: &Dataset, answer: &Retention) -> (Option<ErrorSummary>, Option<HeatMap>) {
+pub fn of_retention(
+    data: &Dataset,
+    answer: &RetentionMatrix,
+) -> (Option<ErrorSummary>, Option<HeatMap>) {
     let (rows, mut tally) = (rows_by_position(data, answer), Tally::default());
     let worst = |worst: &mut f64, cohort: usize, offset| {
         let (truth, cell) =
             (data.retained(cohort, offset), rows[cohort].and_then(|row| row.cell(offset)));
         // A cell that the backend lost altogether is as wrong as a rate can be.
-        let rate = cell.and_then(|cell| cell.rate());
+        let rate = cell.and_then(|cell| cell.rate()).map(|rate| rate.value);
         let error = rate.map_or(-1.0, |rate| rate - truth as f64 / data.retained(cohort, 0) as f64);
         tally.add(
             error,
@@ -77,12 +80,14 @@ pub fn of_active(data: &Dataset, answer: &[Option<Estimate>]) -> Option<ErrorSum
 /// Every retention count beside the truth, sizes and unfinished cells included.
 pub fn retention_counts(
     data: &Dataset,
-    answer: &Retention,
+    answer: &RetentionMatrix,
 ) -> impl Iterator<Item = (Option<Estimate>, u64)> {
     rows_by_position(data, answer).into_iter().enumerate().flat_map(move |(cohort, row)| {
         let size = (row.map_or(Some(Estimate::exact(0)), |row| row.size), data.retained(cohort, 0));
         let cells = row.into_iter().flat_map(CohortRow::cells);
-        cells.map(move |cell| (cell.users, data.retained(cohort, cell.offset))).chain([size])
+        cells
+            .map(move |cell| (cell.users, data.retained(cohort, cell.offset.first.into())))
+            .chain([size])
     })
 }
 
@@ -105,7 +110,7 @@ pub fn wrong(counts: impl Iterator<Item = (Option<Estimate>, u64)>) -> u64 {
         as u64
 }
 
-fn rows_by_position<'a>(data: &Dataset, answer: &'a Retention) -> Vec<Option<CohortRow<'a>>> {
+fn rows_by_position<'a>(data: &Dataset, answer: &'a RetentionMatrix) -> Vec<Option<CohortRow<'a>>> {
     let mut rows = vec![None; data.periods()];
     for row in answer.cohorts() {
         rows[row.position] = Some(row);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cohortkit_analytics::{Activity, PeriodUsers};
+use cohortkit_analytics::{Activity, Catalog, PeriodUsers, Question, Retention, RetentionMatrix};
 use cohortkit_core::{Error, Ids, Key, Result, Store, Unit, hash_id};
 
 use crate::{machine, workload::shuffle};
@@ -29,6 +29,7 @@ impl Batch {
 /// exact backends are checked too.
 pub struct Dataset<'a> {
     pub activity: Cow<'a, Activity>,
+    catalog: Catalog,
     pub window: usize,
     /// Each period's active users, in order.
     pub active_sets: Vec<Batch>,
@@ -96,7 +97,17 @@ impl<'a> Dataset<'a> {
                 }));
             }
         }
-        Ok(Self { activity, window, active_sets, cohort_sets, fingerprint, retained, active })
+        let catalog = activity.catalog("");
+        Ok(Self {
+            activity,
+            catalog,
+            window,
+            active_sets,
+            cohort_sets,
+            fingerprint,
+            retained,
+            active,
+        })
     }
 
     pub fn periods(&self) -> usize {
@@ -106,6 +117,11 @@ impl<'a> Dataset<'a> {
     /// Declares every period recorded.
     pub fn record(&self, store: &mut dyn Store) -> Result<()> {
         self.activity.timeline().periods().try_for_each(|period| store.record(period))
+    }
+
+    /// The whole matrix, from a store that has been given every set.
+    pub fn retention(&self, store: &dyn Store) -> Result<RetentionMatrix> {
+        Retention::default().ask(store, &self.catalog)
     }
 
     /// The cohorts that have members, each with its complete offsets past 0.

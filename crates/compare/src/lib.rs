@@ -19,6 +19,7 @@ mod workload;
 
 pub use cohortkit_backends::Backend;
 pub use comparison::Comparison;
+pub use machine::require_memory;
 pub use meter::Meter;
 pub use probe::{Probe, Probes};
 pub use results::{

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cohortkit_analytics::{Entry, active_users, retention};
+use cohortkit_analytics::active_users;
 use cohortkit_core::{Error, Key, Operation, Result, Store};
 
 use crate::{
@@ -86,7 +86,6 @@ impl Trial<'_> {
     }
 
     fn retention(&self, store: &dyn Store, bytes: u64, active_bytes: u64) -> Result<Measurement> {
-        let timeline = self.data.activity.timeline();
         let cells =
             self.data.judged_cells().map(|(_, offsets)| offsets.len() as u64 + 2).sum::<u64>();
         // The answer, and for a sketch, a working copy of each cohort.
@@ -96,7 +95,7 @@ impl Trial<'_> {
             cells * 24 + bytes.saturating_sub(active_bytes)
         };
         self.check_memory("its sets and the matrix", bytes + working)?;
-        let (answer, latency) = repeat(|| timed(|| retention(store, timeline, Entry::Signup)))?;
+        let (answer, latency) = repeat(|| timed(|| self.data.retention(store)))?;
         let (error, error_map) = accuracy::of_retention(self.data, &answer);
         let wrong =
             self.if_exact(|| accuracy::wrong(accuracy::retention_counts(self.data, &answer)));

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use cohortkit_analytics::{Entry, Retention, active_users, retention};
+use cohortkit_analytics::{RetentionMatrix, active_users};
 use cohortkit_core::{Error, Estimate, Key, Operation, Result, Store};
 
 use crate::{
@@ -49,7 +49,7 @@ pub struct Probe {
 enum Answer {
     NotRun,
     Filled,
-    Retention(Retention),
+    Retention(RetentionMatrix),
     Active(Vec<Option<Estimate>>),
     FirstSeen(Vec<Vec<bool>>),
 }
@@ -61,7 +61,7 @@ impl Probe {
         let (store, timeline) = (&mut *self.store, data.activity.timeline());
         self.answer = match self.task {
             Task::Insert => self.fill().map(|()| Answer::Filled)?,
-            Task::Retention => Answer::Retention(retention(store, timeline, Entry::Signup)?),
+            Task::Retention => Answer::Retention(data.retention(store)?),
             Task::Active => Answer::Active(active_users(store, timeline, data.window)?),
             Task::FirstSeen => {
                 let mark = |batch: &Batch| {
@@ -80,7 +80,7 @@ impl Probe {
         let wrong = match &self.answer {
             Answer::NotRun => return Err(Error::Invalid("the probe has not been run".into())),
             Answer::Filled => {
-                let answer = retention(&*self.store, data.activity.timeline(), Entry::Signup)?;
+                let answer = data.retention(&*self.store)?;
                 accuracy::wrong(accuracy::retention_counts(data, &answer))
             }
             Answer::Retention(answer) => accuracy::wrong(accuracy::retention_counts(data, answer)),

@@ -1,4 +1,4 @@
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, time::SystemTime};
 
 use crate::Error;
 
@@ -61,6 +61,16 @@ impl Time {
     pub fn seconds(self) -> i64 {
         let (Self::Utc(seconds) | Self::Local(seconds)) = self;
         seconds
+    }
+}
+
+impl From<SystemTime> for Time {
+    fn from(time: SystemTime) -> Self {
+        let since = time.duration_since(SystemTime::UNIX_EPOCH);
+        Self::Utc(since.map_or_else(
+            |before| -before.duration().as_secs_f64().ceil() as i64,
+            |after| after.as_secs() as i64,
+        ))
     }
 }
 

@@ -1,4 +1,4 @@
-use std::ops::Range;
+use std::{cmp::Reverse, iter::from_fn, ops::Range};
 
 use crate::{Cohort, Error, Estimate, Result, hints};
 
@@ -89,15 +89,22 @@ impl Matrix {
             false => Cells::Estimated(shape.filled(Estimate::exact(0))?),
         };
         // Columns are the large sets, so each stays in cache while the rows pass by.
+        let mut waiting = Vec::from_iter((0..rows.len()).rev());
+        waiting.sort_by_key(|&row| Reverse(rows[row].columns.start));
+        let mut current = Vec::new();
         for (column, set) in columns.iter().enumerate() {
+            current.extend(from_fn(|| waiting.pop_if(|row| rows[*row].columns.start <= column)));
+            current.retain(|&row| column < rows[row].columns.end);
+            if current.is_empty() {
+                continue;
+            }
             let set = prepare(set);
-            for (row, row_set) in prepared.iter().enumerate() {
-                if let Some(position) = shape.position(row, column) {
-                    let overlap = overlap(row_set, &set)?;
-                    match &mut cells {
-                        Cells::Exact(counts) => counts[position] = overlap.value as u64,
-                        Cells::Estimated(estimates) => estimates[position] = overlap,
-                    }
+            for &row in &current {
+                let overlap = overlap(&prepared[row], &set)?;
+                let position = shape.rows[row].0 + (column - rows[row].columns.start);
+                match &mut cells {
+                    Cells::Exact(counts) => counts[position] = overlap.value as u64,
+                    Cells::Estimated(estimates) => estimates[position] = overlap,
                 }
             }
         }

@@ -1,4 +1,6 @@
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use crate::{Estimate, Key, Matrix, Row};
 

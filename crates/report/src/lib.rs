@@ -4,7 +4,7 @@ pub mod chart;
 pub mod comparison;
 pub mod gate;
 pub mod plan;
-pub mod retention;
+pub mod questions;
 mod table;
 
 pub use table::Table;

@@ -53,6 +53,18 @@ impl Table {
     }
 }
 
+/// A sentence after `lead`, in lines of at most `width`, the later ones indented to match.
+pub(crate) fn wrap(lead: &str, sentence: &str, width: Option<usize>) -> String {
+    let (mut text, mut used) = (lead.to_owned(), lead.len());
+    for word in sentence.split(|character: char| character == ' ' || character.is_control()) {
+        if used > lead.len() && width.is_some_and(|width| used + word.chars().count() > width) {
+            (text, used) = (format!("{}\n{:2$}", text.trim_end(), "", lead.len()), lead.len());
+        }
+        (text, used) = (text + word + " ", used + word.chars().count() + 1);
+    }
+    format!("{}\n", text.trim_end())
+}
+
 /// Keeps text from being read as Markdown or HTML.
 pub(crate) fn escape_markdown(text: &str) -> String {
     let mut escaped = String::new();

@@ -3,6 +3,7 @@
 mod compare;
 mod gate;
 mod plan;
+mod questions;
 mod retention;
 
 use std::{fs, path::PathBuf, process::Command};

@@ -27,7 +27,7 @@ fn prints_each_format() {
 
     let table = folder.run("cohortkit retention log.csv");
     assert!(
-        table.out.contains("2026-W23  100%  50%  *0%\n2 users      2    1    0\n"),
+        table.out.contains("2026-W23      2   100%  50%  *0%\n                     2    1    0\n"),
         "{}",
         table.out
     );

@@ -17,6 +17,12 @@ pub enum Shading {
 const ERROR_STEPS: [f64; 5] = [0.001, 0.005, 0.02, 0.05, 0.15];
 
 impl Shading {
+    /// Steps that reach a map's highest rate, rounded up to 5%.
+    pub fn of_rates(map: &HeatMap) -> Self {
+        let highest = map.rows.iter().flatten().flatten().copied().fold(0.0, f64::max);
+        Self::Rates((highest * 20.0).ceil().max(1.0) / 20.0)
+    }
+
     fn class(self, figure: f64) -> String {
         match self {
             Self::Rates(highest) => {
@@ -52,12 +58,13 @@ pub fn heat_map(map: &HeatMap, shading: Shading, title: &str) -> String {
     const SIDE: f64 = 200.0;
     const TOP: f64 = 16.0;
     let left = 6.0 + 5.6 * map.cohorts.iter().map(String::len).max().unwrap_or(0) as f64;
-    let (tiles, step) = (map.rows.len().max(1), map.step);
+    let (tiles, step) =
+        (map.rows.iter().map(Vec::len).fold(map.rows.len().max(1), usize::max), map.step);
     let tile = SIDE / tiles as f64;
     let mut svg = format!(
         r#"<svg class="chart" viewBox="0 0 {:.0} {}" role="img" aria-label="{}"><g transform="translate({left:.1} {TOP}) scale({tile:.4})">"#,
         left + SIDE + 4.0,
-        TOP + SIDE + 4.0,
+        TOP + (map.rows.len() as f64 * tile).max(8.0).round() + 4.0,
         escape(title),
     );
     for (y, (row, cohort)) in map.rows.iter().zip(&map.cohorts).enumerate() {
@@ -74,14 +81,14 @@ pub fn heat_map(map: &HeatMap, shading: Shading, title: &str) -> String {
         }
     }
     svg += "</g>";
-    for (index, cohort) in map.cohorts.iter().enumerate().step_by(tiles.div_ceil(6)) {
+    for index in (0..tiles).step_by(tiles.div_ceil(6)) {
         let middle = (index as f64 + 0.47) * tile;
         _ = write!(
             svg,
             r#"<text class="small" x="{:.1}" y="{:.1}" text-anchor="end">{}</text><text class="small" x="{:.1}" y="11" text-anchor="middle">+{}</text>"#,
             left - 4.0,
             TOP + middle + 3.0,
-            escape(cohort),
+            escape(map.cohorts.get(index).map_or("", String::as_str)),
             left + middle,
             index * step + 1,
         );

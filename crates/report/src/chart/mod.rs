@@ -1,9 +1,13 @@
 //! Charts as inline SVG. They take their colours from [`STYLE`], so they follow the reader's theme.
 
+mod bars;
 mod heat_map;
+mod lines;
 mod plot;
 
+pub use bars::{Bar, bars};
 pub use heat_map::{Shading, heat_map};
+pub use lines::Lines;
 pub use plot::{Axis, Plot, Point, Series};
 
 /// The style sheet for charts, in light and dark.

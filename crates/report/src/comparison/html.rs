@@ -56,9 +56,7 @@ pub fn html(results: &Results) -> String {
         chosen: section.job.and_then(chosen).unwrap_or_default(),
         section,
     };
-    let highest =
-        results.exact_retention.rows.iter().flatten().flatten().copied().fold(0.0, f64::max);
-    let rates = Shading::Rates((highest * 20.0).ceil().max(1.0) / 20.0);
+    let rates = Shading::of_rates(&results.exact_retention);
     let page = Page {
         chart_style: chart::STYLE,
         description: describe(results),

@@ -14,16 +14,7 @@ use crate::table::{self, escape_markdown};
 /// Each job's table, then the recommendations, where the eye ends up.
 /// Sentences are wrapped to `width`, if there is one.
 pub fn text(results: &Results, width: Option<usize>) -> String {
-    let wrap = |lead: &str, sentence: &str| {
-        let (mut text, mut used) = (lead.to_owned(), lead.len());
-        for word in sentence.split(|character: char| character == ' ' || character.is_control()) {
-            if used > lead.len() && width.is_some_and(|width| used + word.chars().count() > width) {
-                (text, used) = (format!("{}\n{:2$}", text.trim_end(), "", lead.len()), lead.len());
-            }
-            (text, used) = (text + word + " ", used + word.chars().count() + 1);
-        }
-        format!("{}\n", text.trim_end())
-    };
+    let wrap = |lead: &str, sentence: &str| table::wrap(lead, sentence, width);
     let mut text = String::from_iter(describe(results).iter().map(|sentence| wrap("", sentence)));
     for Section { title, table, notes, .. } in Section::all(results) {
         _ = write!(text, "\n{title}\n{}", table.to_text());

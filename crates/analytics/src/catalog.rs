@@ -1,0 +1,95 @@
+use cohortkit_core::{Error, Result, Store, Subject};
+use jiff::civil::Date;
+
+use crate::{Calendar, Timeline};
+
+/// The most names that an error lists.
+const LISTED: usize = 12;
+
+/// What a store holds: all that a [`Question`](crate::Question) must know besides the sets.
+#[derive(Debug, Clone)]
+pub struct Catalog {
+    /// The calendar whose periods are asked about.
+    pub calendar: Calendar,
+    /// Every period that counts. A [`Scope`](crate::Scope) picks those that are shown.
+    pub timeline: Timeline,
+    /// The last day that it includes, for reports.
+    pub as_of: Date,
+    /// The backend's name, for reports.
+    pub backend: String,
+    /// The events and segment values that were seen, and [`Subject::Signup`] if signups were.
+    pub subjects: Vec<Subject>,
+    /// Whether the store's signup sets were made for the question at hand, by an exact pass.
+    pub cohorts_are_precomputed: bool,
+}
+
+impl Catalog {
+    /// A store's recorded periods, with the last still running, as of the day that it began.
+    pub fn of_store(store: &dyn Store, calendar: Calendar) -> Result<Self> {
+        let recorded = store.recorded(calendar.unit())?;
+        let (Some(&first), Some(&last)) = (recorded.first(), recorded.last()) else {
+            return Err(Error::Invalid(format!("no {} has been recorded", calendar.unit())));
+        };
+        Ok(Self {
+            timeline: Timeline::new(first, last.index.abs_diff(first.index) as usize + 1, false)?,
+            as_of: calendar.date(calendar.start(last)),
+            calendar,
+            backend: store.capabilities().backend.into(),
+            subjects: store.subjects()?,
+            cohorts_are_precomputed: false,
+        })
+    }
+
+    /// The events' names, in order.
+    pub fn events(&self) -> Vec<&str> {
+        self.names(|subject| if let Subject::Event(name) = subject { Some(name) } else { None })
+    }
+
+    /// The segment columns, in order.
+    pub fn columns(&self) -> Vec<&str> {
+        self.names(|subject| match subject {
+            Subject::Segment { column, .. } => Some(column),
+            _ => None,
+        })
+    }
+
+    /// A segment column's values, in order.
+    pub fn values(&self, of: &str) -> Vec<&str> {
+        self.names(|subject| match subject {
+            Subject::Segment { column, value } if column == of => Some(value),
+            _ => None,
+        })
+    }
+
+    /// Whether signups were recorded apart from the events.
+    pub fn has_signups(&self) -> bool {
+        self.subjects.contains(&Subject::Signup)
+    }
+
+    fn names<'a>(&'a self, name: impl Fn(&'a Subject) -> Option<&'a String>) -> Vec<&'a str> {
+        let mut names = Vec::from_iter(self.subjects.iter().filter_map(name).map(String::as_str));
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}
+
+/// Fails unless `name` is one of `known`, listing those that are most like it.
+pub fn require_known(kind: &str, name: &str, known: &[&str]) -> Result<()> {
+    if known.contains(&name) {
+        return Ok(());
+    }
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    let mut ranked = Vec::from_iter(known.iter().map(|&other| (likeness(other), other)));
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let list = |count: usize| {
+        Vec::from_iter(ranked.iter().take(count).map(|(_, name)| format!("{name:?}"))).join(", ")
+    };
+    let advice = match (ranked.partition_point(|(likeness, _)| *likeness > 0.8), known.len()) {
+        (_, 0) => "none was recorded".into(),
+        (0, ..=LISTED) => format!("choose from {}", list(LISTED)),
+        (0, all) => format!("the nearest of the {all} are {}", list(LISTED)),
+        (near, _) => format!("did you mean {}?", list(near.min(LISTED / 2))),
+    };
+    Err(Error::Invalid(format!("there is no {kind} {name:?}: {advice}")))
+}

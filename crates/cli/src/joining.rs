@@ -1,0 +1,115 @@
+//! The flags that say when users joined, where the log does not.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use cohortkit_analytics::Recorder;
+use cohortkit_core::{Error, Ids};
+use cohortkit_events::{Event, Options, Source};
+
+use crate::{input::segments, logs::Logs};
+
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "Who is new")]
+pub struct Joining {
+    /// Users from before the log began, who are never new: one id a line, or a table
+    #[arg(long, value_name = "FILE", requires = "files")]
+    known: Option<PathBuf>,
+    /// A table of users and when they signed up, which gives the cohorts
+    #[arg(long, value_name = "FILE", requires = "files")]
+    signups: Option<PathBuf>,
+    /// Its column of user ids [default: as in the log, or the one with a usual name]
+    #[arg(long, value_name = "COLUMN", requires = "signups")]
+    signup_user: Option<String>,
+    /// Its column of times [default: as in the log, or the one with a usual name]
+    #[arg(long, value_name = "COLUMN", requires = "signups")]
+    signup_time: Option<String>,
+}
+
+impl Joining {
+    pub fn is_given(&self) -> bool {
+        self.known.is_some() || self.signups.is_some()
+    }
+
+    /// Records the known users, and the signups with whichever segment columns they have. Returns
+    /// the columns that are left to read from the logs.
+    pub fn record(
+        &self,
+        recorder: &mut Recorder,
+        logs: &Logs,
+        columns: &[String],
+    ) -> Result<Vec<String>> {
+        if let Some(path) = &self.known {
+            record_known(recorder, path, logs).context("--known")?;
+        }
+        let Some(path) = &self.signups else { return Ok(columns.into()) };
+        let choices = |given: &Option<String>, in_log: &Option<String>| {
+            [given.clone().or(in_log.clone()), given.clone()]
+        };
+        let [users, times] =
+            [choices(&self.signup_user, &logs.user), choices(&self.signup_time, &logs.time)];
+        let [a, b, c, fallback] = [(0, 0), (0, 1), (1, 0), (1, 1)].map(|(user, time)| Logs {
+            files: vec![path.clone()],
+            user: users[user].clone(),
+            time: times[time].clone(),
+            ..logs.clone()
+        });
+        let signups = [a, b, c]
+            .into_iter()
+            .find(|table| has(table, |_| {}) == Some(true))
+            .unwrap_or(fallback);
+
+        let has_column =
+            |table, column: &String| has(table, |options| options.segments.push(column.clone()));
+        let own = columns.iter().filter(|column| has_column(&signups, column) == Some(true));
+        let own = Vec::from_iter(own.cloned());
+        signups
+            .read(Event::Unread, &own, |batch| {
+                recorder.record_signups(&batch.users, &batch.times, &segments(&own, batch))
+            })
+            .context("--signups, whose columns are named by --signup-user and --signup-time")?;
+        let is_in_logs =
+            |column: &&String| !own.contains(column) || has_column(logs, column) == Some(true);
+        Ok(columns.iter().filter(is_in_logs).cloned().collect())
+    }
+}
+
+fn record_known(recorder: &mut Recorder, path: &Path, logs: &Logs) -> Result<()> {
+    if !is_plain_list(path) {
+        let mut table = Logs { files: vec![path.into()], ..logs.clone() };
+        if has(&table, |options| options.only_users = true) == Some(false) {
+            table.user = None;
+        }
+        return table.read_users(|users| recorder.record_known(users)).map(drop);
+    }
+    // A header is taken for one more user, who does no harm.
+    let mut users = Ids::default();
+    for line in BufReader::new(File::open(path)?).lines() {
+        users.push(line?.trim_start_matches('\u{feff}').trim().trim_matches('"').into());
+        if users.len() == 1 << 16 {
+            recorder.record_known(&std::mem::take(&mut users))?;
+        }
+    }
+    Ok(recorder.record_known(&users)?)
+}
+
+/// Whether a file begins with a line of text that has only one field.
+fn is_plain_list(path: &Path) -> bool {
+    let first_line =
+        |file: File| BufReader::new(file.take(4096)).lines().next().unwrap_or(Ok(String::new()));
+    let is_field = |line: String| !line.contains(|c: char| c.is_control() || ",;{[".contains(c));
+    path.is_file() && File::open(path).and_then(first_line).is_ok_and(is_field)
+}
+
+/// Whether a table's first rows can be read with these options. A pipe cannot be looked into.
+fn has(table: &Logs, adjust: impl FnOnce(&mut Options)) -> Option<bool> {
+    let source = Source::open(table.files.first().filter(|path| path.is_file())?).ok()?;
+    let mut options = table.options();
+    adjust(&mut options);
+    let outcome = source.read(&options, |_| Err(Error::Invalid("that is enough".into())));
+    Some(!matches!(outcome, Err(cohortkit_events::Error::Header { .. })))
+}

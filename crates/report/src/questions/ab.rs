@@ -1,0 +1,168 @@
+use cohortkit_analytics::{AbOutcome, AbResult, AbTest, Catalog, Mode, Variant};
+use cohortkit_compare::units::{count, percent};
+use cohortkit_core::Estimate;
+use serde_json::json;
+
+use super::{
+    Report, Reportable, retention,
+    sheet::{Sheet, Value},
+    view::{Chart, Grid, MAX_DRAWN, Shown, View, settled},
+};
+use crate::chart::Bar;
+
+/// The p-value below which a table calls a difference significant.
+const LEVEL: f64 = 0.05;
+
+impl Reportable for AbTest {
+    fn report<'a>(&'a self, catalog: &'a Catalog, answer: &'a AbResult) -> Report<'a> {
+        let header = "offset,variant,size,users,rate,rate_low,rate_high,difference,z,p_value";
+        let rows = Sheet::new("rows", header, |emit| {
+            for (position, &offset) in answer.offsets.iter().enumerate() {
+                for Variant { name, outcomes, .. } in &answer.variants {
+                    let retained = outcomes[position].map(|outcome| outcome.retained);
+                    let [size, users] =
+                        retained.map_or([Value::Blank; 2], |r| [r.size, r.users].map(Value::Whole));
+                    let [rate, low, high] =
+                        Value::shares(retained.and_then(|retained| retained.rate()));
+                    let test = outcomes[position].and_then(|outcome| outcome.difference);
+                    let [difference, z, p] = test.map_or([Value::Blank; 3], |test| {
+                        [test.value, test.z, test.p_value].map(Value::Fraction)
+                    });
+                    emit(&[
+                        offset.into(),
+                        Value::Text(name),
+                        size,
+                        users,
+                        rate,
+                        low,
+                        high,
+                        difference,
+                        z,
+                        p,
+                    ])?;
+                }
+            }
+            Ok(())
+        });
+        let variants = Sheet::new("variants", "variant,enrolled,share", |emit| {
+            answer.variants.iter().try_for_each(|Variant { name, enrolled, share, .. }| {
+                emit(&[Value::Text(name), (*enrolled).into(), Value::Fraction(*share)])
+            })
+        });
+        let checks = Sheet::new("checks", "split_p_value,in_two_variants,in_no_variant", |emit| {
+            emit(&[
+                answer.split_p_value.into(),
+                answer.in_two_variants.into(),
+                answer.in_no_variant.into(),
+            ])
+        });
+        let mut settings = retention::settings(&self.retention);
+        settings["control"] = json!(answer.variants.first().map(|control| &control.name));
+        Report {
+            title: format!(
+                "A/B retention by {}{}",
+                catalog.calendar.unit(),
+                retention::events(&self.retention)
+            ),
+            catalog,
+            scope: &self.retention.scope,
+            settings,
+            warnings: warnings(answer),
+            sheets: vec![rows, variants, checks],
+            view: Box::new(|_| view(self, catalog, answer)),
+        }
+    }
+}
+
+fn warnings(answer: &AbResult) -> Vec<String> {
+    let left_out = |users: Option<u64>, reason: &str| {
+        users
+            .filter(|&users| users > 0)
+            .map(|users| format!("Users left out for {reason}: {}.", count(users)))
+    };
+    let uneven = answer.is_split_uneven().then(|| {
+        format!(
+            "Sample ratio mismatch: the split is too uneven for chance ({}). Check assignment and \
+             logging before trusting any result, or give the intended split with --shares.",
+            split(answer)
+        )
+    });
+    let warnings = [
+        uneven,
+        left_out(answer.in_two_variants, "being seen in two variants"),
+        left_out(answer.in_no_variant, "having no variant when they joined"),
+    ];
+    warnings.into_iter().flatten().collect()
+}
+
+fn split(answer: &AbResult) -> String {
+    let describe = |Variant { name, enrolled, share, .. }: &Variant| {
+        format!("{name} has {} for a share of {}; ", count(enrolled.unwrap_or(0)), percent(*share))
+    };
+    let variants = String::from_iter(answer.variants.iter().take(MAX_DRAWN).map(describe));
+    format!("{variants}p {}", p_value(answer.split_p_value.unwrap_or(1.0), "= "))
+}
+
+fn view(question: &AbTest, catalog: &Catalog, answer: &AbResult) -> View {
+    let names = vec!["Offset".into(), "Variant".into()];
+    let mut grid = Grid::new(names, ["Size", "Users", "Rate", "95% interval", "Points", "p"]);
+    let (mut view, unit) = (View::default(), catalog.calendar.unit());
+    let later = if question.retention.mode == Mode::On { "" } else { " or later" };
+    for (position, offset) in answer.offsets.iter().enumerate() {
+        let mut bars = Vec::new();
+        for (color, Variant { name, outcomes, .. }) in answer.variants.iter().enumerate() {
+            let figures = outcomes[position].map_or(vec![Shown::count(settled(None))], figures);
+            grid.rows.push(
+                [offset.to_string(), name.clone()]
+                    .map(Shown::text)
+                    .into_iter()
+                    .chain(figures)
+                    .collect(),
+            );
+            let length = outcomes[position].and_then(|outcome| outcome.retained.rate());
+            bars.extend(length.map(|rate| Bar {
+                name: name.clone(),
+                figure: format!("{} ({})", share(rate.value), interval(rate)),
+                length,
+                color,
+            }));
+        }
+        if !bars.is_empty() && view.charts.len() < MAX_DRAWN {
+            view.charts.push(Chart::of_bars(format!("Retained at {unit} {offset}{later}"), &bars));
+        }
+    }
+    view.grids.push(grid);
+    view.notes.push(format!(
+        "Offsets are {unit}s since joining{later}, and size counts the users for whom that is \
+         over. Points are the rate less that of {}. A ! marks p below {LEVEL}, with no correction \
+         for several tests or for looking early.",
+        answer.variants[0].name
+    ));
+    if answer.split_p_value.is_some() && !answer.is_split_uneven() {
+        view.notes.push(format!("The split is within chance ({}).", split(answer)));
+    }
+    view
+}
+
+fn figures(AbOutcome { retained, difference }: AbOutcome) -> Vec<Shown> {
+    let mut figures = vec![count(retained.size), count(retained.users)];
+    figures
+        .extend(retained.rate().into_iter().flat_map(|rate| [share(rate.value), interval(rate)]));
+    figures.extend(difference.into_iter().flat_map(|test| {
+        let mark = if test.p_value < LEVEL { "!" } else { "" };
+        [format!("{:+.2}", test.value * 100.0), format!("{mark}{}", p_value(test.p_value, ""))]
+    }));
+    figures.into_iter().map(Shown::text).collect()
+}
+
+fn share(share: f64) -> String {
+    format!("{:.2}%", share * 100.0)
+}
+
+fn interval(rate: Estimate) -> String {
+    format!("{:.2}-{}", rate.low * 100.0, share(rate.high))
+}
+
+fn p_value(p: f64, equals: &str) -> String {
+    if p < 0.0001 { "<0.0001".into() } else { format!("{equals}{p:.4}") }
+}
