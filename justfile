@@ -40,6 +40,10 @@ bench name pattern="":
 reports:
     scripts/reports
 
+# Time CSV, JSON Lines and Parquet beside DuckDB, Polars and ClickHouse, for reports/reading.md
+reading *cases:
+    scripts/reading {{ cases }}
+
 # Regenerate reports/ from the files in reports/results
 render:
     cargo run --release --package cohortkit-benches --bin reports -- render

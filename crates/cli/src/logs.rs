@@ -1,7 +1,7 @@
 //! The flags that say which event logs to read, and how.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -11,25 +11,31 @@ use std::{
 use anyhow::Result;
 use cohortkit_compare::units;
 use cohortkit_core::Ids;
-use cohortkit_events::{Batch, Event, Options, Source, Summary};
+use cohortkit_events::{Batch, Chosen, Event, Options, Source, Summary};
 
 use crate::console;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Reading events")]
 pub struct Logs {
-    /// CSV event logs, plain or gzip; - is standard input
+    /// Event logs, or folders of them: CSV, JSON, Parquet or xlsx, perhaps gzip or zstd; - is standard input
     #[arg(value_name = "FILE", help_heading = "Arguments")]
     pub files: Vec<PathBuf>,
-    /// The column of user ids [default: the one with a usual name]
+    /// The column of user ids: a name, a dotted path or a number [default: the one with a usual name]
     #[arg(long, value_name = "COLUMN", requires = "files")]
     pub user: Option<String>,
     /// The column of times [default: the one with a usual name]
     #[arg(long, value_name = "COLUMN", requires = "files")]
     pub time: Option<String>,
-    /// How times are written if not in ISO 8601 or Unix time, such as '%d/%m/%Y %H:%M'
+    /// How times are written, if the column leaves doubt, such as '%d/%m/%Y %H:%M'
     #[arg(long, value_name = "FORMAT", requires = "files")]
     pub time_format: Option<String>,
+    /// The sheet of a workbook [default: the one that has the columns]
+    #[arg(long, value_name = "NAME", requires = "files")]
+    pub sheet: Option<String>,
+    /// Leave out and count the rows that cannot be used, instead of stopping at the first
+    #[arg(long, requires = "files")]
+    pub skip_bad_rows: bool,
 }
 
 impl Logs {
@@ -62,53 +68,63 @@ impl Logs {
     }
 
     pub fn options(&self) -> Options {
-        let Self { user, time, time_format, .. } = self.clone();
-        Options { user, time, time_format, ..Options::default() }
+        let Self { user, time, time_format, sheet, skip_bad_rows, .. } = self.clone();
+        Options { user, time, time_format, sheet, skip_bad_rows, ..Options::default() }
     }
 
     fn read_with(
         &self,
         options: &Options,
-        mut sink: impl FnMut(&Batch) -> cohortkit_core::Result<()> + Send,
+        sink: impl FnMut(&Batch) -> cohortkit_core::Result<()> + Send,
     ) -> Result<Summary> {
-        let read = Arc::new(AtomicU64::new(0));
-        let size = self.files.iter().map(|path| size(path)).sum::<Option<u64>>();
-        let of = size.map(|size| format!(" of {}", units::bytes(size))).unwrap_or_default();
-        let watched = read.clone();
-        let progress = console::progress(move || {
-            format!("Reading: {}{of}", units::bytes(watched.load(Ordering::Relaxed)))
-        });
-        let mut all = Summary::default();
+        let (read, mut sources) = (Arc::new(AtomicU64::new(0)), Vec::new());
         for path in &self.files {
-            let one = Source::open(path)?.counting(read.clone()).read(options, &mut sink)?;
-            if (self.user.is_none() || self.time.is_none())
-                && (&one.user_column, &one.time_column) != (&all.user_column, &all.time_column)
-                && !options.only_users
-            {
-                let (user, time) = (&one.user_column, &one.time_column);
-                progress.suspend(|| {
-                    console::notice(format_args!(
-                        "note: the user is {user:?} and the time is {time:?}"
-                    ))
-                });
-            }
-            (all.user_column, all.time_column) = (one.user_column, one.time_column);
-            all.event_column = all.event_column.or(one.event_column);
-            all.events += one.events;
-            all.anonymous += one.anonymous;
-            all.earliest =
-                all.earliest.into_iter().chain(one.earliest).min_by_key(|end| end.0.seconds());
-            all.latest = all.latest.into_iter().chain(one.latest).max_by_key(|end| end.0.seconds());
+            sources.extend(
+                Source::open_all(path)?.into_iter().map(|source| source.counting(read.clone())),
+            );
         }
+        let size = sources.iter().map(Source::size).sum::<Option<u64>>();
+        let of = size.map(|size| format!(" of {}", units::bytes(size))).unwrap_or_default();
+        let progress = console::progress(move || {
+            let read = read.load(Ordering::Relaxed).min(size.unwrap_or(u64::MAX));
+            format!("Reading: {}{of}", units::bytes(read))
+        });
+        let summary = cohortkit_events::read(sources, options, sink)?;
         drop(progress);
-        if all.anonymous > 0 {
-            let count = units::count(all.anonymous);
-            console::notice(format_args!("note: rows skipped for having no user id: {count}"));
-        }
-        Ok(all)
+        notices(options, &summary)
+            .for_each(|notice| console::notice(format_args!("note: {notice}")));
+        Ok(summary)
     }
 }
 
-fn size(path: &Path) -> Option<u64> {
-    path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+/// What was chosen or left out without the user's asking for it by name.
+fn notices(options: &Options, summary: &Summary) -> impl Iterator<Item = String> {
+    let was_named = |Chosen { user, time, event, .. }: &&Chosen| {
+        options.user.as_ref() == Some(user)
+            && (time.is_none() || options.time == *time)
+            && (event.is_none() || matches!(options.event, Event::Column(_)))
+    };
+    let columns = summary.columns.iter().filter(move |chosen| !was_named(chosen)).map(|chosen| {
+        match (&chosen.user, &chosen.time, &chosen.event) {
+            (user, None, _) => format!("the listed users are in {user:?}"),
+            (user, Some(time), None) => format!("the user is {user:?} and the time is {time:?}"),
+            (user, Some(time), Some(event)) => {
+                format!("the user is {user:?}, the time is {time:?} and the event is {event:?}")
+            }
+        }
+    });
+    let empty = summary.empty.first().map(|file| {
+        format!(
+            "files that are empty: {}, such as {file}",
+            units::count(summary.empty.len() as u64)
+        )
+    });
+    let anonymous = (summary.anonymous > 0).then(|| {
+        format!("rows skipped for having no user id: {}", units::count(summary.anonymous))
+    });
+    let bad = summary
+        .bad_row
+        .as_ref()
+        .map(|row| format!("bad rows skipped: {}, such as {row}", units::count(summary.bad_rows)));
+    columns.chain(empty).chain(anonymous).chain(bad)
 }

@@ -1,25 +1,40 @@
 #![doc = include_str!("../README.md")]
 
+mod chunks;
 mod columns;
 mod csv;
 mod error;
+mod format;
+mod json;
+mod log;
+mod marks;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod pipeline;
+mod rows;
 mod source;
 mod time;
 mod user;
+mod value;
+#[cfg(feature = "xlsx")]
+mod xlsx;
 
 use cohortkit_core::{Ids, Labels, Time};
-pub use error::{Error, Place};
-pub use source::{Source, read_text};
+pub use error::{BadRow, Error, Place};
+pub use format::read_text;
+pub use log::read;
+pub use source::Source;
 
 /// How to find the user and the time in each row.
+///
+/// A column is given by its name, its dotted path in nested data, or its number from 1.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     /// The column of user ids. By default, the one with a usual name.
     pub user: Option<String>,
     /// The column of times. By default, the one with a usual name.
     pub time: Option<String>,
-    /// A `strptime` format, for times that are neither ISO 8601 nor Unix time.
+    /// A `strptime` format, for times whose form is unusual or has several readings.
     pub time_format: Option<String>,
     /// The column of event names, if they are wanted.
     pub event: Event,
@@ -27,6 +42,10 @@ pub struct Options {
     pub segments: Vec<String>,
     /// Whether this is a list of users, with no times. Batches then have none.
     pub only_users: bool,
+    /// The sheet of a workbook. By default, the one that has the columns.
+    pub sheet: Option<String>,
+    /// Whether to count a [`BadRow`] and go on, instead of failing.
+    pub skip_bad_rows: bool,
 }
 
 /// Where to find each event's name.
@@ -55,21 +74,37 @@ pub struct Batch {
     pub segments: Vec<Labels>,
 }
 
-/// What a source held.
+/// The columns that were read from a source. One with no name is `column 1`, and so on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Chosen {
+    /// The users'.
+    pub user: String,
+    /// The times', unless only users were read.
+    pub time: Option<String>,
+    /// The events' names', if they were read.
+    pub event: Option<String>,
+}
+
+/// What a log held.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Summary {
-    /// The column that gave the users.
-    pub user_column: String,
-    /// The column that gave the times.
-    pub time_column: String,
-    /// The column that gave the events' names, if one did.
+    /// Each distinct choice of columns among its sources.
+    pub columns: Vec<Chosen>,
+    /// The first column that gave events' names, if one did.
     pub event_column: Option<String>,
-    /// Rows with a user id.
+    /// Rows that were passed on.
     pub events: u64,
     /// Rows that were skipped because their id was blank or null.
     pub anonymous: u64,
-    /// The earliest time and where it is, to trace a stray one.
+    /// Rows that were skipped because they were bad.
+    pub bad_rows: u64,
+    /// One of those.
+    pub bad_row: Option<BadRow>,
+    /// The sources that held nothing at all.
+    pub empty: Vec<String>,
+    /// The earliest time and where it is.
     pub earliest: Option<(Time, Place)>,
     /// The latest time and where it is.
     pub latest: Option<(Time, Place)>,

@@ -9,19 +9,20 @@ use std::{
 const MAX_THREADS: usize = 8;
 
 /// Each thread has a `Job` that it reuses. `fetch` fills it, or says that the input has ended.
-/// The error returned is the first in the input's order.
-pub fn run<Job: Default, E: Send>(
+/// `deliver` says whether it wants more. The error returned is the first in the input's order.
+pub fn run<Job, E: Send>(
+    new_job: impl Fn() -> Job + Sync,
     fetch: impl FnMut(&mut Job) -> Result<bool, E> + Send,
     process: impl Fn(&mut Job) + Sync,
-    deliver: impl FnMut(&mut Job) -> Result<(), E> + Send,
+    deliver: impl FnMut(&mut Job) -> Result<bool, E> + Send,
 ) -> Result<(), E> {
     let input = Mutex::new((0_u64, Some(fetch)));
-    let output = Mutex::new(Output { deliver, turn: 0, outcome: Ok(()), stopped: false });
+    let output = Mutex::new(Output { deliver, turn: 0, outcome: Ok(true), stopped: false });
     let turn_passed = Condvar::new();
 
     let work = || {
         let _on_exit = StopOnPanic(&output, &turn_passed);
-        let mut job = Job::default();
+        let mut job = new_job();
         loop {
             let Ok(mut input) = input.lock() else { return };
             let (turn, Some(fetch)) = (input.0, &mut input.1) else { return };
@@ -46,7 +47,7 @@ pub fn run<Job: Default, E: Send>(
                 return;
             }
             output.outcome = fetched.and_then(|()| (output.deliver)(&mut job));
-            output.stopped = output.outcome.is_err();
+            output.stopped = !matches!(output.outcome, Ok(true));
             output.turn += 1;
             turn_passed.notify_all();
         }
@@ -57,13 +58,13 @@ pub fn run<Job: Default, E: Send>(
         (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
         work();
     });
-    output.into_inner().unwrap_or_else(PoisonError::into_inner).outcome
+    output.into_inner().unwrap_or_else(PoisonError::into_inner).outcome.map(drop)
 }
 
 struct Output<D, E> {
     deliver: D,
     turn: u64,
-    outcome: Result<(), E>,
+    outcome: Result<bool, E>,
     stopped: bool,
 }
 

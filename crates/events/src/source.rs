@@ -1,30 +1,37 @@
+//! Where bytes come from: files, folders and streams.
+
 use std::{
     fs::File,
-    io::{self, Read},
-    path::Path,
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
+use walkdir::WalkDir;
 
-use crate::{Batch, Error, Options, Summary, csv};
+use crate::{Batch, Error, Options, Summary};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-
-/// An event log that has not been read yet.
+/// A file or stream of events that has not been read yet.
 pub struct Source<'a> {
-    name: String,
-    bytes: Box<dyn Read + Send + 'a>,
+    pub(crate) name: String,
+    pub(crate) bytes: Bytes<'a>,
+    pub(crate) progress: Progress,
+}
+
+pub enum Bytes<'a> {
+    /// A regular file, which can be read more than once, and its size.
+    File(PathBuf, u64),
+    Stream(Box<dyn Read + Send + 'a>),
 }
 
 impl<'a> Source<'a> {
     /// Any stream of bytes, under the name that messages should use.
     pub fn new(name: impl Into<String>, bytes: impl Read + Send + 'a) -> Self {
-        Self { name: name.into(), bytes: Box::new(bytes) }
+        let bytes = Bytes::Stream(Box::new(bytes));
+        Self { name: name.into(), bytes, progress: Progress::default() }
     }
 
     /// A file, or standard input for `-`.
@@ -32,55 +39,88 @@ impl<'a> Source<'a> {
         if path == "-" {
             return Ok(Self::new("standard input", io::stdin()));
         }
-        let file = path.display().to_string();
-        match File::open(path) {
-            Ok(bytes) => Ok(Self::new(file, bytes)),
-            Err(cause) => Err(Error::Io { file, cause }),
+        let name = path.display().to_string();
+        let metadata = path.metadata().map_err(|cause| Error::io(&name, cause))?;
+        let bytes = if metadata.is_file() {
+            Bytes::File(path.into(), metadata.len())
+        } else {
+            Bytes::Stream(Box::new(File::open(path).map_err(|cause| Error::io(&name, cause))?))
+        };
+        Ok(Self { name, bytes, progress: Progress::default() })
+    }
+
+    /// The same as [`open`](Self::open), but a folder gives all the files under it, in order of
+    /// name. Names that begin with `.`, `_` or `~$` are passed over: they are other programs' notes.
+    pub fn open_all(path: &Path) -> Result<Vec<Self>, Error> {
+        if path == "-" || !path.is_dir() {
+            return Ok(vec![Self::open(path)?]);
         }
+        let failed =
+            |cause: &dyn ToString| Error::io(&path.display().to_string(), cause.to_string());
+        let is_data = |entry: &walkdir::DirEntry| {
+            !matches!(entry.file_name().as_encoded_bytes(), [b'.' | b'_', ..] | [b'~', b'$', ..])
+        };
+        let entries = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name();
+        let mut sources = Vec::new();
+        for entry in entries.into_iter().filter_entry(is_data) {
+            let entry = entry.map_err(|cause| failed(&cause))?;
+            if entry.file_type().is_file() {
+                sources.push(Self::open(entry.path())?);
+            }
+        }
+        if sources.is_empty() { Err(failed(&"the folder holds no files")) } else { Ok(sources) }
+    }
+
+    /// Its size in bytes, unless it is a stream.
+    pub fn size(&self) -> Option<u64> {
+        if let Bytes::File(_, size) = self.bytes { Some(size) } else { None }
     }
 
     /// Adds the bytes read, before decompression, to a counter that another thread may watch.
     pub fn counting(self, counter: Arc<AtomicU64>) -> Self {
-        Self::new(self.name, Counted(self.bytes, counter))
+        Self { progress: Progress(counter), ..self }
     }
 
-    /// Passes every event to `consume`, in order and one batch at a time, though not always on
-    /// the calling thread. On an error, earlier batches have been consumed already.
+    /// The same as [`read`](crate::read), for a log that has only this source.
     pub fn read(
         self,
         options: &Options,
         consume: impl FnMut(&Batch) -> cohortkit_core::Result<()> + Send,
     ) -> Result<Summary, Error> {
-        let Self { name, mut bytes } = self;
-        let mut magic = Vec::new();
-        if let Err(cause) = bytes.by_ref().take(2).read_to_end(&mut magic) {
-            return Err(Error::Io { file: name, cause });
-        }
-        let is_gzip = magic == GZIP_MAGIC;
-        let bytes = io::Cursor::new(magic).chain(bytes);
-        let bytes: Box<dyn Read + Send> =
-            if is_gzip { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-        csv::read(&name, decoded(bytes), options, consume)
+        crate::read(vec![self], options, consume)
+    }
+
+    /// A second way into the same bytes, unless it is a stream.
+    pub(crate) fn again(&self) -> Option<Source<'static>> {
+        let Bytes::File(path, size) = &self.bytes else { return None };
+        let bytes = Bytes::File(path.clone(), *size);
+        Some(Source { name: self.name.clone(), bytes, progress: Progress::default() })
     }
 }
 
-/// A whole text file of at most `limit` bytes, such as results that a Windows shell saved as UTF-16.
-pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
-    let text = io::read_to_string(decoded(File::open(path)?).take(limit + 1))?;
-    if text.len() as u64 > limit {
-        return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
+#[derive(Clone, Default)]
+pub struct Progress(Arc<AtomicU64>);
+
+impl Progress {
+    pub fn add(&self, bytes: u64) {
+        self.0.fetch_add(bytes, Ordering::Relaxed);
     }
-    Ok(text)
+
+    pub fn watch<R: Read>(&self, bytes: R) -> Watched<R> {
+        Watched(bytes, self.clone())
+    }
 }
 
-fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
+pub struct Watched<R>(R, Progress);
 
-struct Counted<R>(R, Arc<AtomicU64>);
-
-impl<R: Read> Read for Counted<R> {
+impl<R: Read> Read for Watched<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&read| _ = self.1.fetch_add(read as u64, Ordering::Relaxed))
+        self.0.read(buffer).inspect(|&read| self.1.add(read as u64))
+    }
+}
+
+impl<R: Seek> Seek for Watched<R> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.0.seek(position)
     }
 }

@@ -2,6 +2,7 @@
 
 mod compare;
 mod gate;
+mod logs;
 mod plan;
 mod questions;
 mod retention;

@@ -87,7 +87,7 @@ fn errors_name_their_cause() {
     folder.refuses("head -1 log.csv | cohortkit retention -", "no events");
     folder.refuses(
         "(cat log.csv; echo dee,2099-01-01) | cohortkit retention -",
-        "latest time is at standard input, line 7, column 2",
+        "standard input, line 7, column 2",
     );
     folder.refuses("cohortkit generate --periods 0", "at least one period");
 }

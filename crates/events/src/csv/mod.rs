@@ -1,82 +1,68 @@
-//! Delimited text. It is cut into chunks of whole records as it streams in, so plain files,
+//! Tables in text. They are cut into chunks of whole records as they stream in, so plain files,
 //! archives and pipes all take one path, and chunks are parsed on every core.
 
-mod chunks;
 mod header;
-mod rows;
+mod records;
 mod scanner;
+mod spaces;
 
-use std::io::Read;
+use std::{io::Read, sync::Arc};
 
-use chunks::{Chunk, Chunks};
-use header::Header;
-use rows::Rows;
+pub use header::Header;
 
-use crate::{Batch, Error, Options, Place, Summary, pipeline};
+use crate::{
+    Error,
+    chunks::{Chunk, Chunks, last_line_end},
+    format::{Scan, Scanned},
+    rows::{Fault, Layout, parse_all},
+};
 
-/// Something wrong at a field of a chunk.
-#[derive(Debug)]
-struct Fault {
-    /// Lines since the chunk began.
-    line: u64,
-    /// From 0.
-    column: usize,
-    problem: String,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Table {
+    Text,
+    /// A workbook's sheet, written out with commas. Its cells cannot have shifted, so a row may
+    /// have any number of them.
+    #[cfg_attr(not(feature = "xlsx"), expect(dead_code))]
+    Sheet,
 }
 
-#[derive(Default)]
-struct Job {
-    chunk: Chunk,
-    rows: Rows,
-}
-
-pub fn read(
-    file: &str,
-    text: impl Read + Send,
-    options: &Options,
-    mut consume: impl FnMut(&Batch) -> cohortkit_core::Result<()> + Send,
-) -> Result<Summary, Error> {
-    let io_error = |cause| Error::Io { file: file.into(), cause };
-    let mut chunks = Chunks::new(text).map_err(io_error)?;
-    let header = Header::find(chunks.pending(), options)
-        .map_err(|(line, problem)| Error::Header { file: file.into(), line, problem })?;
+pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) -> Scanned {
+    let file = scan.file.clone();
+    while chunks.pending().trim_ascii().is_empty() {
+        if !chunks.read_ahead().map_err(|cause| Error::io(&file, cause))? {
+            return Ok(None);
+        }
+    }
+    let header =
+        Header::find(chunks.pending(), table, scan.options).map_err(|(line, problem)| {
+            Error::Columns { file: file.clone(), line: Some(line), problem }
+        })?;
     chunks.skip(header.bytes);
 
-    let (user, time) = (header.columns.user, header.columns.time);
-    let (user_column, time_column) = (header.names[user].clone(), header.names[time].clone());
-    let event_column = header.columns.event.map(|column| header.names[column].clone());
-    let mut summary = Summary { user_column, time_column, event_column, ..Summary::default() };
-    let mut first_line = header.lines + 1;
-    let deliver = |Job { rows, .. }: &mut Job| {
-        let place = |line, column: usize| Place {
-            file: file.into(),
-            line: first_line + line,
-            column: column + 1,
-            column_name: header.names.get(column).cloned().filter(|name| !name.is_empty()),
+    let unit = if table == Table::Text { "line" } else { "row" };
+    let columns = header.columns.clone();
+    let layout = Arc::new(Layout { file: file.clone(), unit, numbered: true, columns });
+    let fetch = |(chunk, marks): &mut (Chunk, Vec<u32>)| {
+        let last_end = |text: &[u8]| match header.delimiter {
+            Some(delimiter) => scanner::last_record_end(text, delimiter, marks),
+            None => last_line_end(text),
         };
-        if let Some(Fault { line, column, problem }) = rows.fault.take() {
-            return Err(Error::Row { place: place(line, column), problem });
-        }
-        let extremes =
-            [(&mut summary.earliest, rows.earliest, -1), (&mut summary.latest, rows.latest, 1)];
-        for (known, found, sign) in extremes {
-            if let Some((found, line)) = found
-                && known
-                    .as_ref()
-                    .is_none_or(|known| sign * found.seconds() > sign * known.0.seconds())
-            {
-                *known = Some((found, place(line, time)));
-            }
-        }
-        summary.events += rows.batch.users.len() as u64;
-        summary.anonymous += rows.anonymous;
-        first_line += rows.lines;
-        Ok(consume(&rows.batch)?)
+        chunks.next(chunk, last_end).map_err(|cause| Error::io(&file, cause))
     };
-    pipeline::run(
-        |job: &mut Job| chunks.next(header.delimiter, &mut job.chunk).map_err(io_error),
-        |job| job.rows.parse(&job.chunk, &header, options),
-        deliver,
-    )?;
-    Ok(summary)
+    parse_all(scan, &layout, header.lines + 1, fetch, |(chunk, marks), rows| {
+        if let Some(problem) = chunk.overlong() {
+            let problem = problem + ": is a quote left unclosed?";
+            let open = header.delimiter.and_then(|delimiter| {
+                scanner::Scanner::new(chunk.text(), delimiter, marks).record(|_, _| {}).err()
+            });
+            return Err(Fault { line: 0, column: open.and_then(|open| open.column), problem });
+        }
+        match header.delimiter {
+            Some(delimiter) => {
+                records::parse_delimited(chunk.text(), delimiter, &header, marks, rows)
+            }
+            None => Ok(records::parse_spaced(chunk.text(), &header, rows)),
+        }
+    })?;
+    Ok(Some(header.columns))
 }

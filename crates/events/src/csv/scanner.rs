@@ -6,50 +6,35 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use fearless_simd::Level;
+use memchr::memchr;
 
-use super::Fault;
+use crate::{
+    chunks::{ends_line, last_line_end},
+    error::excerpt_of_line,
+    marks::mark,
+    rows::Fault,
+};
 
-/// Writes the position of every byte that is one of `wanted` to `buffer`, which only ever grows.
-pub fn mark<'a, const N: usize>(
-    level: Level,
-    text: &[u8],
-    wanted: [u8; N],
-    buffer: &'a mut Vec<u32>,
-) -> &'a [u32] {
-    let (blocks, rest) = text.as_chunks::<64>();
-    let mut last = [0; 64];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut count = 0;
-    dispatch!(level, simd => for index in 0..=blocks.len() {
-        let block = u8x64::load_array_ref(simd, blocks.get(index).unwrap_or(&last));
-        let mut hits = block.simd_eq(wanted[0]);
-        for &byte in &wanted[1..] {
-            hits |= block.simd_eq(byte);
-        }
-        let mut hits = hits.to_bitmask();
-        if buffer.len() < count + 64 {
-            buffer.resize(count * 2 + 64, 0);
-        }
-        // Eight at a time, spare ones included, spares a branch for each.
-        let slots = buffer[count..][..64].as_chunks_mut::<8>().0;
-        count += hits.count_ones() as usize;
-        for slots in slots {
-            for slot in slots {
-                *slot = index as u32 * 64 + hits.trailing_zeros();
-                hits &= hits.wrapping_sub(1);
-            }
-            if hits == 0 {
-                break;
+/// The position after the last line break that is outside quotes.
+pub fn last_record_end(text: &[u8], delimiter: u8, marks: &mut Vec<u32>) -> Option<usize> {
+    let (mut unquoted, mut start) = (Vec::new(), Some(0));
+    if memchr(b'"', text).is_some() {
+        let mut quotes = mark(Level::new(), text, [b'"'], marks).iter();
+        while let (Some(from), Some(&quote)) = (start, quotes.next()) {
+            if opens_field(text, quote as usize, delimiter) {
+                unquoted.push(from..quote as usize);
+                start = closing_quote(text, &mut quotes, |_| {});
             }
         }
-    });
-    &buffer[..count]
+    }
+    unquoted.extend(start.map(|start| start..text.len()));
+    unquoted.into_iter().rev().find_map(|range| Some(range.start + last_line_end(&text[range])?))
 }
 
 /// Whether the quote at `position`, which is outside any quoted field, opens one.
 #[inline]
-pub fn opens_field(text: &[u8], position: usize, delimiter: u8) -> bool {
+fn opens_field(text: &[u8], position: usize, delimiter: u8) -> bool {
     let before = text[..position].iter().rfind(|&&byte| byte != b' ');
     before.is_none_or(|&byte| byte == delimiter || byte == b'\n' || byte == b'\r')
 }
@@ -57,7 +42,7 @@ pub fn opens_field(text: &[u8], position: usize, delimiter: u8) -> bool {
 /// Advances past the quote that closes a field, and returns its position. Other marks on the way
 /// go to `pass`.
 #[inline]
-pub fn closing_quote(
+fn closing_quote(
     text: &[u8],
     marks: &mut std::slice::Iter<u32>,
     mut pass: impl FnMut(usize),
@@ -100,20 +85,23 @@ pub struct Scanner<'a> {
     /// Where the next record begins.
     pub position: usize,
     /// Line breaks passed.
-    pub lines: u64,
+    pub lines: u32,
+    /// A misplaced quote that spoils only its own row, for the caller to take.
+    pub stray_quote: Option<Fault>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a [u8], delimiter: u8, buffer: &'a mut Vec<u32>) -> Self {
         let marks = mark(Level::new(), text, [delimiter, b'\n', b'\r', b'"'], buffer).iter();
-        Self { text, delimiter, marks, position: 0, lines: 0 }
+        Self { text, delimiter, marks, position: 0, lines: 0, stray_quote: None }
     }
 
     pub fn is_done(&self) -> bool {
         self.position >= self.text.len()
     }
 
-    /// Passes each field of the next record to `field`, and returns how many there were.
+    /// Passes each field of the next record to `field`, and returns how many there were. Fails on
+    /// a quote that may have swallowed other rows.
     #[inline(always)]
     pub fn record(&mut self, mut field: impl FnMut(usize, Range<usize>)) -> Result<usize, Fault> {
         let (mut start, mut column) = (self.position, 0);
@@ -144,39 +132,24 @@ impl<'a> Scanner<'a> {
         if !opens_field(text, position, self.delimiter) {
             return Ok(());
         }
-        let is_break = |at: usize| {
-            text[at] == b'\n' || (text[at] == b'\r' && text.get(at + 1) != Some(&b'\n'))
-        };
         let closing =
-            closing_quote(text, &mut self.marks, |at| self.lines += u64::from(is_break(at)));
-        let fault = |problem: &str| Err(Fault { line, column, problem: problem.into() });
+            closing_quote(text, &mut self.marks, |at| self.lines += u32::from(ends_line(text, at)));
+        let fault = |problem: &str| {
+            let opening = excerpt_of_line(&text[position..]);
+            Fault { line, column: Some(column), problem: format!("{problem}: {opening}") }
+        };
         match closing.map(|closing| text[closing + 1..].iter().find(|&&byte| byte != b' ')) {
-            None => fault("this field's opening quote is never closed"),
-            Some(Some(&next)) if next != self.delimiter && next != b'\n' && next != b'\r' => fault(
-                "this field opens with a quote, but has text after the next one: \
-                 a quote inside a quoted field must be doubled",
-            ),
-            Some(_) => Ok(()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use cohortkit_testkit::{random, simd_levels};
-
-    use super::*;
-
-    #[test]
-    fn marks_match_a_naive_loop_at_every_simd_level() {
-        for (length, alphabet) in [(0, 1), (63, 2), (64, 1), (1000, 4), (5000, 200)] {
-            let text: Vec<u8> =
-                random(length).take(length as usize).map(|n| (n % alphabet) as u8 + 1).collect();
-            let naive =
-                Vec::from_iter((0..length as u32).filter(|&at| matches!(text[at as usize], 1 | 3)));
-            for level in simd_levels() {
-                assert_eq!(mark(level, &text, [1, 3], &mut Vec::new()), naive, "{level:?}");
+            None => Err(fault("this field's opening quote is never closed")),
+            Some(Some(&next)) if next != self.delimiter && next != b'\n' && next != b'\r' => {
+                const PROBLEM: &str = "this field opens with a quote, but has text after the next \
+                                       one (a quote inside a quoted field must be doubled)";
+                if self.lines > line {
+                    return Err(fault(PROBLEM));
+                }
+                self.stray_quote.get_or_insert_with(|| fault(PROBLEM));
+                Ok(())
             }
+            Some(_) => Ok(()),
         }
     }
 }

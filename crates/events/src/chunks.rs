@@ -1,0 +1,120 @@
+//! Cuts a stream of text into chunks of whole records.
+
+use std::io::{self, ErrorKind, Read};
+
+use memchr::{memchr2, memrchr2};
+
+/// Small enough to be parsed from the cache, large enough that threads seldom meet.
+const CHUNK_BYTES: usize = 512 << 10;
+
+/// The longest record.
+const MAX_RECORD_BYTES: usize = 16 << 20;
+
+#[derive(Default)]
+pub struct Chunk {
+    buffer: Vec<u8>,
+    len: usize,
+    /// Whether it is only the beginning of a record that is too long.
+    overlong: bool,
+}
+
+impl Chunk {
+    pub fn text(&self) -> &[u8] {
+        &self.buffer[..self.len]
+    }
+
+    /// What is wrong, if it is only the beginning of a record.
+    pub fn overlong(&self) -> Option<String> {
+        self.overlong.then(|| format!("the record is longer than {} MiB", MAX_RECORD_BYTES >> 20))
+    }
+
+    /// Reads until it holds `wanted` bytes, and says whether the stream had that many.
+    fn fill(&mut self, stream: &mut impl Read, wanted: usize) -> io::Result<bool> {
+        self.buffer.resize(self.buffer.len().max(wanted), 0);
+        while self.len < wanted {
+            match stream.read(&mut self.buffer[self.len..wanted]) {
+                Ok(0) => return Ok(false),
+                Ok(read) => self.len += read,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(true)
+    }
+}
+
+pub struct Chunks<R> {
+    stream: R,
+    has_more: bool,
+    /// Read, but not yet handed out. It begins with a record.
+    pending: Vec<u8>,
+}
+
+impl<R: Read> Chunks<R> {
+    pub fn new(stream: R) -> io::Result<Self> {
+        let mut chunks = Self { stream, has_more: true, pending: Vec::new() };
+        chunks.read_ahead()?;
+        Ok(chunks)
+    }
+
+    pub fn pending(&self) -> &[u8] {
+        &self.pending
+    }
+
+    /// Doubles what is pending, unless the stream has ended or no record is that long.
+    pub fn read_ahead(&mut self) -> io::Result<bool> {
+        if !self.has_more || self.pending.len() >= MAX_RECORD_BYTES {
+            return Ok(false);
+        }
+        let wanted = self.pending.len().max(CHUNK_BYTES);
+        let read = self.stream.by_ref().take(wanted as u64).read_to_end(&mut self.pending)?;
+        self.has_more = read == wanted;
+        Ok(true)
+    }
+
+    pub fn skip(&mut self, bytes: usize) {
+        self.pending.drain(..bytes.min(self.pending.len()));
+    }
+
+    /// Fills `chunk` with the next whole records, and says whether there were any. `last_end`
+    /// finds where the last whole record of a text ends.
+    pub fn next(
+        &mut self,
+        chunk: &mut Chunk,
+        mut last_end: impl FnMut(&[u8]) -> Option<usize>,
+    ) -> io::Result<bool> {
+        chunk.len = 0;
+        chunk.fill(&mut &self.pending[..], self.pending.len())?;
+        self.pending.clear();
+        let mut wanted = CHUNK_BYTES;
+        while self.has_more {
+            self.has_more = chunk.fill(&mut self.stream, wanted)?;
+            // A final CR may be half of a CRLF.
+            if let Some(end) = last_end(chunk.text().strip_suffix(b"\r").unwrap_or(chunk.text())) {
+                self.pending.extend(&chunk.text()[end..]);
+                chunk.len = end;
+                break;
+            }
+            chunk.overlong = chunk.len >= MAX_RECORD_BYTES;
+            self.has_more &= !chunk.overlong;
+            wanted *= 2;
+        }
+        Ok(chunk.len > 0)
+    }
+}
+
+/// The position after the last line break.
+pub fn last_line_end(text: &[u8]) -> Option<usize> {
+    memrchr2(b'\n', b'\r', text).map(|at| at + 1)
+}
+
+/// The position after the first line break, or the text's end.
+pub fn first_line_end(text: &[u8]) -> usize {
+    memchr2(b'\n', b'\r', text).map_or(text.len(), |at| at + 1 + usize::from(!ends_line(text, at)))
+}
+
+/// Whether this byte is the last of an LF, a CR or a CRLF.
+#[inline]
+pub fn ends_line(text: &[u8], at: usize) -> bool {
+    text[at] == b'\n' || (text[at] == b'\r' && text.get(at + 1) != Some(&b'\n'))
+}

@@ -1,0 +1,128 @@
+//! Tells a source's compression and format from its first bytes, and hands it to the right parser.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek},
+    path::Path,
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use crate::{
+    Error, Options, Source,
+    chunks::Chunks,
+    columns::Columns,
+    csv, json,
+    rows::Sink,
+    source::{Bytes, Progress},
+};
+
+type Stream<'a> = Box<dyn Read + Send + 'a>;
+
+/// One pass over one source: what every parser is given.
+pub struct Scan<'a> {
+    pub file: String,
+    pub options: &'a Options,
+    pub sink: &'a mut Sink<'a>,
+}
+
+/// The columns that were read, with those still awaited. There are none if the source is empty.
+pub type Scanned = Result<Option<Columns>, Error>;
+
+/// The parser of a format that is read from its end, so not as a stream.
+type Seeking = fn(Scan, File, &Progress) -> Scanned;
+
+pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) -> Scanned {
+    let Source { name: file, bytes, progress } = source;
+    let failed = |cause: io::Error| Error::io(&file, cause);
+    let scan = Scan { file: file.clone(), options, sink };
+    let stream: Stream = match bytes {
+        Bytes::Stream(stream) => stream,
+        Bytes::File(path, _) => {
+            let opened = File::open(path).map_err(failed)?;
+            let (magic, stream) =
+                peek(Box::new(opened.try_clone().map_err(failed)?)).map_err(failed)?;
+            if let Some(parse) = seeking(&magic).map_err(failed)? {
+                return parse(scan, opened, &progress);
+            }
+            stream
+        }
+    };
+    let (magic, stream) =
+        decompressed(Box::new(progress.watch(stream))).and_then(peek).map_err(failed)?;
+    if let Some(parse) = seeking(&magic).map_err(failed)? {
+        let copy = spooled(|copy| io::copy(&mut { stream }, copy).map(drop)).map_err(failed)?;
+        return parse(scan, copy, &Progress::default());
+    }
+
+    let chunks = Chunks::new(decoded(stream)).map_err(failed)?;
+    match chunks.pending() {
+        text if text.iter().take(512).any(|&byte| byte == 0) => {
+            Err(Error::io(&file, "it is not CSV, JSON, Parquet or xlsx, nor a gzip or zstd of one"))
+        }
+        text if json::begins(text) => json::scan(scan, chunks),
+        _ => csv::scan(scan, chunks, csv::Table::Text),
+    }
+}
+
+/// The first bytes, and the stream with them put back.
+fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+    let mut magic = Vec::new();
+    stream.by_ref().take(5).read_to_end(&mut magic)?;
+    Ok((magic.clone(), Box::new(io::Cursor::new(magic).chain(stream))))
+}
+
+fn decompressed(stream: Stream) -> io::Result<Stream> {
+    let (magic, stream) = peek(stream)?;
+    Ok(match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(stream)),
+        // The second is a skippable frame, with which `pzstd` begins.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Box::new(zstd::Decoder::new(stream)?)
+        }
+        _ => stream,
+    })
+}
+
+fn seeking(magic: &[u8]) -> io::Result<Option<Seeking>> {
+    let refusal = match magic {
+        #[cfg(feature = "parquet")]
+        [b'P', b'A', b'R', b'1', 0x15] => return Ok(Some(crate::parquet::scan)),
+        #[cfg(feature = "xlsx")]
+        [b'P', b'K', 3, 4, ..] => return Ok(Some(crate::xlsx::scan)),
+        #[cfg(not(all(feature = "parquet", feature = "xlsx")))]
+        [b'P', b'A', b'R', b'1', 0x15] | [b'P', b'K', 3, 4, ..] => {
+            "this build leaves out its format"
+        }
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            "it is an old .xls workbook, or has a password: save it as a plain .xlsx or as CSV"
+        }
+        [b'B', b'Z', b'h', _, b'1'] | [0xfd, b'7', b'z', b'X', b'Z'] | [b'7', b'z', 0xbc, ..] => {
+            "only gzip and zstd are unpacked here: unpack it first, or into a pipe"
+        }
+        _ => return Ok(None),
+    };
+    Err(io::Error::other(refusal))
+}
+
+/// A temporary file with what `write` wrote, ready to be read.
+pub fn spooled(write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    write(&mut file)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// A whole text file of at most `limit` bytes, such as results that a Windows shell saved as UTF-16.
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let text = io::read_to_string(decoded(File::open(path)?).take(limit + 1))?;
+    if text.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
+    }
+    Ok(text)
+}
+
+fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}

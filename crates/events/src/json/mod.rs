@@ -1,0 +1,173 @@
+//! JSON Lines, a list of objects, or objects one after another. As with tables, the text is cut into
+//! chunks of whole records that are parsed on every core.
+
+mod fields;
+mod walker;
+
+use std::{
+    io::Read,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
+    },
+};
+
+use fields::{Picker, Sample};
+use walker::Walker;
+
+use crate::{
+    Error,
+    chunks::{Chunk, Chunks, first_line_end, last_line_end},
+    columns::{Columns, Names},
+    format::{Scan, Scanned},
+    rows::{Fault, Layout, Rows, parse_all},
+};
+
+/// Whether text begins as JSON does, and not as a table whose first field is in brackets.
+pub fn begins(text: &[u8]) -> bool {
+    let mut bytes = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!(
+        (bytes.next(), bytes.next()),
+        (Some(b'{'), Some(b'"' | b'}' | b'\'')) | (Some(b'['), Some(b'{' | b'[' | b']') | None)
+    )
+}
+
+/// How records lie in the text.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// One to a line, so a malformed one spoils no other.
+    Lines,
+    /// In a list, or indented.
+    Spread,
+    /// With no line break between them, so they are numbered instead.
+    OneLine,
+}
+
+impl Shape {
+    fn of(text: &[u8]) -> Self {
+        let text = text.trim_ascii();
+        let (first, rest) = text.split_at(first_line_end(text));
+        let is_whole = first.trim_ascii().ends_with(b"}") || rest.trim_ascii().starts_with(b"{");
+        match first {
+            [b'{', ..] if is_whole => Self::Lines,
+            _ if rest.is_empty() => Self::OneLine,
+            _ => Self::Spread,
+        }
+    }
+
+    fn last_record_end(self, text: &[u8], marks: &mut Vec<u32>) -> Option<usize> {
+        if self == Self::Lines { last_line_end(text) } else { walker::last_record_end(text, marks) }
+    }
+}
+
+pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>) -> Scanned {
+    let file = scan.file.clone();
+    let failed = |cause| Error::io(&file, cause);
+    while walker::last_record_end(chunks.pending(), &mut Vec::new()).is_none()
+        && chunks.read_ahead().map_err(failed)?
+    {}
+    let shape = Shape::of(chunks.pending());
+    let unfit = |line, problem| Error::Columns { file: file.clone(), line, problem };
+    let (paths, malformed) = sample(chunks.pending(), shape);
+    if paths.is_empty() && malformed.is_none() && chunks.pending().trim_ascii_end().ends_with(b"]")
+    {
+        return Ok(None);
+    }
+    let names = paths.iter().map(|path| path.join(".")).collect();
+    let mut columns = match (Columns::find(names, Names::Sample, scan.options), malformed) {
+        (Ok(columns), _) => columns,
+        (Err(_), Some((line, problem))) => return Err(unfit(Some(line), problem)),
+        (Err(_), None) if paths.is_empty() => {
+            return Err(unfit(None, "no record has a field".into()));
+        }
+        (Err(missed), None) => return Err(unfit(None, missed.problem)),
+    };
+
+    let unit = if shape == Shape::OneLine { "record" } else { "line" };
+    let layout = Layout { file: file.clone(), unit, numbered: false, columns: columns.clone() };
+    let (layout, picker) = (Arc::new(layout), Picker::new(&columns, &paths));
+    let open_lists = AtomicI64::new(0);
+    let seen = Vec::from_iter(columns.names.iter().map(|_| AtomicBool::new(false)));
+    let fetch = |(chunk, marks): &mut (Chunk, Vec<u32>)| {
+        chunks.next(chunk, |text| shape.last_record_end(text, marks)).map_err(failed)
+    };
+    let end = parse_all(scan, &layout, 1, fetch, |(chunk, marks), rows| {
+        let (text, mut picker) = (chunk.text(), picker.clone());
+        let mut walker = Walker::new(text, shape != Shape::Lines, marks);
+        if let Some(problem) = chunk.overlong() {
+            return Err(overlong(&mut walker, &mut picker, problem));
+        }
+        let lines = parse(text, shape, &mut walker, &mut picker, rows);
+        open_lists.fetch_add(walker.open_lists, Relaxed);
+        columns.used().filter(|&i| picker.has_seen(i)).for_each(|i| seen[i].store(true, Relaxed));
+        lines
+    })?;
+    if open_lists.into_inner() != 0 {
+        let problem = "the list's brackets do not match: is the file cut short?";
+        return Err(Error::unsound(layout.place(end, None), problem.into()));
+    }
+    columns.awaited.retain(|&(column, _)| !seen[column].load(Relaxed));
+    Ok(Some(columns))
+}
+
+/// The paths of the first records' fields. If no record is whole, also the first fault and its line.
+fn sample(text: &[u8], shape: Shape) -> (Vec<Vec<String>>, Option<(u64, String)>) {
+    let (mut sample, mut marks) = (Sample::default(), Vec::new());
+    let mut walker = Walker::new(text, shape != Shape::Lines, &mut marks);
+    let (mut malformed, mut has_record) = (None, false);
+    while (shape == Shape::Lines || malformed.is_none()) && walker.seek_record() {
+        match walker.record(&mut sample) {
+            Ok(()) => has_record = true,
+            Err(expected) => {
+                let fault = (u64::from(walker.lines) + 1, walker.abandon(expected));
+                malformed.get_or_insert(fault);
+            }
+        }
+    }
+    (sample.paths(), malformed.filter(|_| !has_record))
+}
+
+/// Returns how many lines the text had, or records if it is all one line.
+fn parse(
+    text: &[u8],
+    shape: Shape,
+    walker: &mut Walker,
+    picker: &mut Picker,
+    rows: &mut Rows,
+) -> Result<u32, Fault> {
+    let mut records = 0;
+    let line =
+        |walker: &Walker, records| if shape == Shape::OneLine { records } else { walker.lines };
+    while walker.seek_record() {
+        let first_line = line(walker, records);
+        picker.clear();
+        let pushed = match walker.record(picker) {
+            Ok(()) => rows.push(
+                first_line,
+                #[inline(always)]
+                |column| picker.get(text, column),
+            ),
+            Err(expected) => {
+                let line = line(walker, records);
+                let fault = Fault { line, column: None, problem: walker.abandon(expected) };
+                Err(if shape == Shape::Lines { fault } else { return Err(fault) })
+            }
+        };
+        rows.tally(pushed);
+        records += 1;
+    }
+    Ok(line(walker, records))
+}
+
+/// A record that seems endless is more often malformed, and then that is the thing to say.
+#[cold]
+fn overlong(walker: &mut Walker, picker: &mut Picker, problem: String) -> Fault {
+    walker.seek_record();
+    let first_line = walker.lines;
+    match walker.record(picker) {
+        Err(expected) if !walker.is_near_end() => {
+            Fault { line: walker.lines, column: None, problem: walker.abandon(expected) }
+        }
+        _ => Fault { line: first_line, column: None, problem },
+    }
+}

@@ -1,0 +1,213 @@
+//! One column of a row group, and what its values mean.
+
+use cohortkit_core::Time;
+use parquet::{
+    basic::{ConvertedType, LogicalType, TimeUnit},
+    column::reader::{ColumnReader, ColumnReaderImpl},
+    data_type::{
+        BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type,
+        Int64Type, Int96Type,
+    },
+    errors::{ParquetError, Result},
+    file::reader::RowGroupReader,
+    schema::types::ColumnDescriptor,
+};
+
+use crate::value::Value;
+
+pub struct Column {
+    values: Values,
+    meaning: Meaning,
+    /// The definition level of a value that is not null.
+    present: i16,
+    levels: Vec<i16>,
+    /// Each row's position among the values, or `usize::MAX`. Empty if no row is null.
+    positions: Vec<usize>,
+}
+
+enum Values {
+    Bool(Decoded<BoolType>),
+    Int32(Decoded<Int32Type>),
+    Int64(Decoded<Int64Type>),
+    Int96(Decoded<Int96Type>),
+    Float(Decoded<FloatType>),
+    Double(Decoded<DoubleType>),
+    Bytes(Decoded<ByteArrayType>),
+    Fixed(Decoded<FixedLenByteArrayType>),
+}
+
+struct Decoded<T: DataType>(ColumnReaderImpl<T>, Vec<T::T>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Meaning {
+    Plain,
+    Unsigned,
+    Uuid,
+    Date,
+    /// An integer, over this power of ten.
+    Decimal(i128),
+    Timestamp {
+        unit: TimeUnit,
+        is_utc: bool,
+    },
+}
+
+impl Meaning {
+    fn of(column: &ColumnDescriptor) -> Self {
+        use ConvertedType as Old;
+        let instant = |unit| Self::Timestamp { unit, is_utc: true };
+        match (column.logical_type_ref(), column.converted_type()) {
+            (Some(LogicalType::Timestamp(timestamp)), _) => {
+                Self::Timestamp { unit: timestamp.unit, is_utc: timestamp.is_adjusted_to_u_t_c }
+            }
+            (Some(LogicalType::Uuid), _) => Self::Uuid,
+            (_, Old::TIMESTAMP_MILLIS) => instant(TimeUnit::MILLIS),
+            (_, Old::TIMESTAMP_MICROS) => instant(TimeUnit::MICROS),
+            (_, Old::DATE) => Self::Date,
+            (_, Old::DECIMAL) => {
+                Self::Decimal(10_i128.pow(column.type_scale().clamp(0, 38) as u32))
+            }
+            (_, Old::UINT_32 | Old::UINT_64) => Self::Unsigned,
+            _ => Self::Plain,
+        }
+    }
+
+    #[inline(always)]
+    fn of_integer(self, signed: i64, unsigned: u64) -> Value<'static> {
+        match self {
+            Self::Unsigned => Value::Integer(unsigned.into()),
+            Self::Date => Value::Time(Time::Local(signed.saturating_mul(86_400))),
+            Self::Decimal(one) => decimal(signed.into(), one),
+            Self::Timestamp { unit, is_utc } => {
+                let seconds = match unit {
+                    TimeUnit::MILLIS => signed.div_euclid(1_000),
+                    TimeUnit::MICROS => signed.div_euclid(1_000_000),
+                    TimeUnit::NANOS => signed.div_euclid(1_000_000_000),
+                };
+                Value::Time(if is_utc { Time::Utc(seconds) } else { Time::Local(seconds) })
+            }
+            Self::Plain | Self::Uuid => Value::Integer(signed.into()),
+        }
+    }
+
+    #[inline(always)]
+    fn of_bytes(self, bytes: &[u8]) -> Value<'_> {
+        match (self, bytes) {
+            (Self::Uuid, _) if let Some(&uuid) = bytes.as_array() => {
+                Value::Uuid(u128::from_be_bytes(uuid))
+            }
+            (Self::Decimal(one), [first, rest @ ..]) if rest.len() < 16 => {
+                let sign = i128::from(first.cast_signed());
+                decimal(rest.iter().fold(sign, |sum, &byte| sum << 8 | i128::from(byte)), one)
+            }
+            _ => Value::Text(bytes.into()),
+        }
+    }
+}
+
+fn decimal(units: i128, one: i128) -> Value<'static> {
+    match units % one {
+        0 => Value::Integer(units / one),
+        _ => float(units as f64 / one as f64, f64::MANTISSA_DIGITS),
+    }
+}
+
+#[inline(always)]
+fn float(value: f64, bits: u32) -> Value<'static> {
+    let exact_below = (1_u64 << bits) as f64;
+    match value as i64 {
+        _ if value.is_nan() => Value::NULL,
+        whole if whole as f64 == value && value.abs() < exact_below => Value::Integer(whole.into()),
+        _ => Value::Float { value, exact_below },
+    }
+}
+
+impl Column {
+    pub fn open(group: &dyn RowGroupReader, index: usize) -> Result<Self> {
+        let values = match group.get_column_reader(index)? {
+            ColumnReader::BoolColumnReader(reader) => Values::Bool(Decoded(reader, Vec::new())),
+            ColumnReader::Int32ColumnReader(reader) => Values::Int32(Decoded(reader, Vec::new())),
+            ColumnReader::Int64ColumnReader(reader) => Values::Int64(Decoded(reader, Vec::new())),
+            ColumnReader::Int96ColumnReader(reader) => Values::Int96(Decoded(reader, Vec::new())),
+            ColumnReader::FloatColumnReader(reader) => Values::Float(Decoded(reader, Vec::new())),
+            ColumnReader::DoubleColumnReader(reader) => Values::Double(Decoded(reader, Vec::new())),
+            ColumnReader::ByteArrayColumnReader(reader) => {
+                Values::Bytes(Decoded(reader, Vec::new()))
+            }
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
+                Values::Fixed(Decoded(reader, Vec::new()))
+            }
+        };
+        let column = group.metadata().column(index).column_descr();
+        let (meaning, present) = (Meaning::of(column), column.max_def_level());
+        Ok(Self { values, meaning, present, levels: Vec::new(), positions: Vec::new() })
+    }
+
+    /// Passes `skip` rows, and decodes the next `rows`.
+    pub fn advance(&mut self, skip: usize, rows: usize) -> Result<()> {
+        let levels = &mut self.levels;
+        let values = match &mut self.values {
+            Values::Bool(values) => values.advance(skip, rows, levels),
+            Values::Int32(values) => values.advance(skip, rows, levels),
+            Values::Int64(values) => values.advance(skip, rows, levels),
+            Values::Int96(values) => values.advance(skip, rows, levels),
+            Values::Float(values) => values.advance(skip, rows, levels),
+            Values::Double(values) => values.advance(skip, rows, levels),
+            Values::Bytes(values) => values.advance(skip, rows, levels),
+            Values::Fixed(values) => values.advance(skip, rows, levels),
+        }?;
+        self.positions.clear();
+        if values < rows {
+            let mut positions = 0..;
+            let position = |&level| {
+                (level == self.present).then(|| positions.next()).flatten().unwrap_or(usize::MAX)
+            };
+            self.positions.extend(levels.iter().map(position));
+        }
+        Ok(())
+    }
+
+    /// One of the rows that were last decoded.
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Value<'_> {
+        self.value(self.positions.get(row).copied().unwrap_or(row)).unwrap_or(Value::NULL)
+    }
+
+    #[inline(always)]
+    fn value(&self, at: usize) -> Option<Value<'_>> {
+        Some(match &self.values {
+            Values::Bool(all) => {
+                Value::Text(if *all.1.get(at)? { "true" } else { "false" }.as_bytes().into())
+            }
+            Values::Int32(all) => {
+                let integer = *all.1.get(at)?;
+                self.meaning.of_integer(integer.into(), integer.cast_unsigned().into())
+            }
+            Values::Int64(all) => {
+                let integer = *all.1.get(at)?;
+                self.meaning.of_integer(integer, integer.cast_unsigned())
+            }
+            // Spark's timestamp.
+            Values::Int96(all) => Value::Time(Time::Utc(all.1.get(at)?.to_seconds())),
+            Values::Float(all) => float((*all.1.get(at)?).into(), f32::MANTISSA_DIGITS),
+            Values::Double(all) => float(*all.1.get(at)?, f64::MANTISSA_DIGITS),
+            Values::Bytes(all) => self.meaning.of_bytes(all.1.get(at)?.data()),
+            Values::Fixed(all) => self.meaning.of_bytes(all.1.get(at)?.data()),
+        })
+    }
+}
+
+impl<T: DataType> Decoded<T> {
+    /// Returns how many of the rows are not null.
+    fn advance(&mut self, skip: usize, rows: usize, levels: &mut Vec<i16>) -> Result<usize> {
+        let Self(reader, values) = self;
+        levels.clear();
+        values.clear();
+        let skipped = reader.skip_records(skip)?;
+        let (read, ..) = reader.read_records(rows, Some(levels), None, values)?;
+        if (skipped, read) != (skip, rows) {
+            return Err(ParquetError::EOF("the column has fewer rows than its row group".into()));
+        }
+        Ok(values.len())
+    }
+}

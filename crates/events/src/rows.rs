@@ -1,0 +1,259 @@
+//! Where every format's records become events.
+
+use std::sync::Arc;
+
+use cohortkit_core::{Id, Labels, Time};
+
+use crate::{
+    BadRow, Batch, Error, Place,
+    columns::Columns,
+    error::excerpt,
+    format::Scan,
+    pipeline,
+    time::{Dates, TimeParser},
+    user,
+    value::Value,
+};
+
+/// Takes each stretch of rows in order, and says whether it wants more.
+pub type Sink<'a> = dyn FnMut(&mut Rows) -> Result<bool, Error> + Send + 'a;
+
+/// What all the rows of a source share.
+pub struct Layout {
+    pub file: String,
+    /// See [`Place::unit`].
+    pub unit: &'static str,
+    /// Whether a column's position means anything to the user.
+    pub numbered: bool,
+    pub columns: Columns,
+}
+
+impl Layout {
+    pub fn place(&self, line: u64, column: Option<usize>) -> Place {
+        let name = column.and_then(|column| self.columns.names.get(column));
+        Place {
+            file: self.file.clone(),
+            unit: self.unit,
+            line,
+            column: column.filter(|_| self.numbered).map(|column| column + 1),
+            column_name: name.filter(|name| !name.is_empty()).cloned(),
+        }
+    }
+}
+
+/// Something wrong in a stretch of rows.
+#[derive(Debug)]
+pub struct Fault {
+    /// Lines since the stretch began.
+    pub line: u32,
+    /// From 0.
+    pub column: Option<usize>,
+    pub problem: String,
+}
+
+/// A stretch of consecutive rows, parsed.
+pub struct Rows {
+    pub layout: Arc<Layout>,
+    pub batch: Batch,
+    /// Each event's line, counted from `first_line`.
+    pub lines: Vec<u32>,
+    pub first_line: u64,
+    pub anonymous: u64,
+    pub bad: u64,
+    first_bad: Option<Fault>,
+    /// The fault that ended the stretch early.
+    fatal: Option<Fault>,
+    pub dates: Dates,
+    /// The events with the earliest and the latest time.
+    pub extremes: [usize; 2],
+    label_bytes: usize,
+    times: TimeParser,
+    scratch: Vec<u8>,
+}
+
+impl Rows {
+    fn new(layout: Arc<Layout>, times: TimeParser) -> Self {
+        let events = layout.columns.event.map(|_| Labels::default());
+        let segments = vec![Labels::default(); layout.columns.segments.len()];
+        Self {
+            layout,
+            batch: Batch { events, segments, ..Batch::default() },
+            lines: Vec::new(),
+            first_line: 0,
+            anonymous: 0,
+            bad: 0,
+            first_bad: None,
+            fatal: None,
+            dates: Dates::default(),
+            extremes: [0; 2],
+            label_bytes: 0,
+            times,
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Moves the rows out, and leaves none.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.layout.clone(), self.times.clone()))
+    }
+
+    fn clear(&mut self) {
+        let Batch { users, times, events, segments } = &mut self.batch;
+        users.clear();
+        times.clear();
+        events.iter_mut().chain(segments).for_each(Labels::clear);
+        self.lines.clear();
+        self.dates.clear();
+        (self.anonymous, self.bad, self.first_bad, self.label_bytes) = (0, 0, None, 0);
+    }
+
+    /// Adds the event of a record whose columns `field` gives, and says whether it had a user.
+    /// On a fault nothing is added.
+    #[inline(always)]
+    pub fn push<'a>(
+        &mut self,
+        line: u32,
+        field: impl Fn(usize) -> Result<Value<'a>, String>,
+    ) -> Result<bool, Fault> {
+        let columns = &self.layout.columns;
+        let fault = |column| move |problem| Fault { line, column: Some(column), problem };
+        let user = field(columns.user).map_err(fault(columns.user))?;
+        let user = match user {
+            Value::Integer(integer) if let Ok(integer) = u64::try_from(integer) => {
+                Id::Integer(integer)
+            }
+            Value::Uuid(uuid) => Id::Uuid(uuid),
+            _ => match user::parse(user.text(&mut self.scratch)).map_err(fault(columns.user))? {
+                Some(user) => user,
+                None => return Ok(false),
+            },
+        };
+        let has_labels = columns.event.is_some() || !columns.segments.is_empty();
+        if has_labels {
+            for column in columns.labels() {
+                field(column).and_then(|label| check_label(&label)).map_err(fault(column))?;
+            }
+        }
+        if let Some(column) = columns.time {
+            let (time, row) = (field(column).map_err(fault(column))?, self.lines.len());
+            let time =
+                self.times.parse(&time, |readings, text| self.dates.push(row, readings, text));
+            self.batch.times.push(time.map_err(fault(column))?);
+        }
+        self.batch.users.push(user);
+        self.lines.push(line);
+        if has_labels {
+            let Batch { events, segments, .. } = &mut self.batch;
+            for (labels, column) in events.iter_mut().chain(segments).zip(columns.labels()) {
+                let label = field(column).unwrap_or(Value::NULL);
+                let label = label.text(&mut self.scratch);
+                self.label_bytes += label.len() + 8;
+                labels.push(str::from_utf8(label).unwrap_or_default());
+            }
+        }
+        Ok(true)
+    }
+
+    /// Counts a record that gave no event.
+    #[inline(always)]
+    pub fn tally(&mut self, pushed: Result<bool, Fault>) {
+        match pushed {
+            Ok(has_user) => self.anonymous += u64::from(!has_user),
+            Err(fault) => {
+                self.bad += 1;
+                self.first_bad.get_or_insert(fault);
+            }
+        }
+    }
+
+    /// To be called once the times are final.
+    pub fn find_extremes(&mut self) {
+        let (mut low, mut high) = (i64::MAX, i64::MIN);
+        if self.layout.columns.in_utc {
+            self.batch.times.iter_mut().for_each(|time| *time = Time::Utc(time.seconds()));
+        }
+        for (row, seconds) in self.batch.times.iter().map(|time| time.seconds()).enumerate() {
+            if seconds < low {
+                (low, self.extremes[0]) = (seconds, row);
+            }
+            if seconds > high {
+                (high, self.extremes[1]) = (seconds, row);
+            }
+        }
+    }
+
+    /// Roughly the memory that the rows take.
+    pub fn bytes(&self) -> usize {
+        let events = self.lines.len() * (size_of::<Time>() + size_of::<u32>());
+        size_of::<Self>()
+            + self.batch.users.bytes()
+            + events
+            + self.label_bytes
+            + self.dates.bytes()
+    }
+
+    pub fn line(&self, row: usize) -> u64 {
+        self.first_line + u64::from(self.lines[row])
+    }
+
+    pub fn place_of_time(&self, row: usize) -> Place {
+        self.layout.place(self.line(row), self.layout.columns.time)
+    }
+
+    pub fn first_bad(&self) -> Option<BadRow> {
+        self.first_bad.as_ref().map(|fault| self.locate(fault))
+    }
+
+    fn locate(&self, Fault { line, column, problem }: &Fault) -> BadRow {
+        let place = self.layout.place(self.first_line + u64::from(*line), *column);
+        BadRow { place, problem: problem.clone() }
+    }
+}
+
+/// Replacing what is not UTF-8 would merge labels that differ.
+#[inline]
+fn check_label(label: &Value) -> Result<(), String> {
+    match label {
+        Value::Text(text) if !text.is_ascii() && str::from_utf8(text).is_err() => {
+            Err(format!("\"{}\" is not UTF-8: save the file in that encoding", excerpt(text)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Parses a source on every core, and returns the number of the line after its last.
+///
+/// `fetch` puts the next stretch in a `Job`, or says that there is none. `parse` turns that into
+/// rows, and returns how many lines it took, or the fault after which nothing can be trusted.
+pub fn parse_all<Job: Default>(
+    scan: Scan,
+    layout: &Arc<Layout>,
+    mut first_line: u64,
+    mut fetch: impl FnMut(&mut Job) -> Result<bool, Error> + Send,
+    parse: impl Fn(&mut Job, &mut Rows) -> Result<u32, Fault> + Sync,
+) -> Result<u64, Error> {
+    let times = TimeParser::new(scan.options.time_format.clone());
+    pipeline::run(
+        || (Job::default(), Rows::new(layout.clone(), times.clone()), 0),
+        |(job, ..)| fetch(job),
+        |(job, rows, lines)| {
+            rows.clear();
+            match parse(job, rows) {
+                Ok(taken) => *lines = taken,
+                Err(fault) => rows.fatal = Some(fault),
+            }
+            rows.find_extremes();
+        },
+        |(_, rows, lines)| {
+            rows.first_line = first_line;
+            first_line += u64::from(*lines);
+            let fatal = rows.fatal.take().map(|fault| rows.locate(&fault));
+            match (rows.first_bad().filter(|_| !scan.options.skip_bad_rows), fatal) {
+                (Some(bad), _) => Err(Error::Row(bad.into())),
+                (None, Some(BadRow { place, problem })) => Err(Error::unsound(place, problem)),
+                (None, None) => (scan.sink)(rows),
+            }
+        },
+    )?;
+    Ok(first_line)
+}

@@ -1,0 +1,208 @@
+//! Reads times in any usual form, or in the one that the user describes.
+
+mod numbers;
+mod order;
+mod written;
+
+use std::fmt::Display;
+
+use cohortkit_core::Time;
+use jiff::{
+    SignedDuration,
+    civil::{Date, DateTime},
+    fmt::{strtime, temporal::Pieces},
+    tz::Offset,
+};
+pub use order::{Dates, Orders, Readings};
+
+use crate::{error::excerpt, value::Value};
+
+const EPOCH: Date = Date::constant(1970, 1, 1);
+
+/// Reads the times of a column.
+#[derive(Clone)]
+pub struct TimeParser {
+    format: Option<String>,
+    /// The last date read and its midnight, which the next row usually shares.
+    last_date: Option<([u8; 10], i64)>,
+    scratch: Vec<u8>,
+}
+
+impl TimeParser {
+    pub fn new(format: Option<String>) -> Self {
+        Self { format, last_date: None, scratch: Vec::new() }
+    }
+
+    /// A date such as 01/06/2026 gives any one of its readings, and all go to `by_order`.
+    #[inline(always)]
+    pub fn parse(
+        &mut self,
+        value: &Value,
+        by_order: impl FnOnce(Readings, &[u8]),
+    ) -> Result<Time, String> {
+        let common = match *value {
+            Value::Time(time) => Some(time),
+            _ if self.format.is_some() => None,
+            Value::Text(ref text) => self.common_iso(text).or_else(|| numbers::parse(text)),
+            Value::Integer(integer) => u64::try_from(integer).ok().and_then(numbers::whole),
+            _ => None,
+        };
+        match common.filter(is_in_range) {
+            Some(time) => Ok(time),
+            None => self.parse_any(value, by_order),
+        }
+    }
+
+    /// Whether text is a time, as opposed to a column's name.
+    pub fn accepts(&mut self, text: &[u8]) -> bool {
+        self.parse(&Value::Text(text.into()), |_, _| {}).is_ok()
+    }
+
+    #[inline(never)]
+    fn parse_any(
+        &mut self,
+        value: &Value,
+        by_order: impl FnOnce(Readings, &[u8]),
+    ) -> Result<Time, String> {
+        let text = value.text(&mut self.scratch).trim_ascii();
+        let format = self.format.as_deref().filter(|_| !matches!(value, Value::Time(_)));
+        let readings = match format {
+            Some(format) => [formatted(format, text); 3],
+            None => written::parse(text).unwrap_or_else(|| {
+                [numbers::parse(text).or_else(|| numbers::scientific(text)).or_else(|| iso(text));
+                    3]
+            }),
+        };
+        let valid = readings.map(|time| time.filter(is_in_range));
+        let Some(time) = valid.into_iter().flatten().next() else {
+            return Err(explain(text, format, readings.iter().any(Option::is_some)));
+        };
+        if valid != [Some(time); 3] {
+            by_order(valid, text);
+        }
+        Ok(time)
+    }
+
+    /// `2026-06-01`, then perhaps `T09:30:00` with a fraction or a `Z`: nearly every row of a log.
+    #[inline(always)]
+    fn common_iso(&mut self, text: &[u8]) -> Option<Time> {
+        let (date, rest) = text.split_first_chunk::<10>()?;
+        let midnight = match (self.last_date, *date) {
+            (Some((last, midnight)), _) if last == *date => midnight,
+            (_, [c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1]) => {
+                let year = pair(c0, c1)? * 100 + pair(y0, y1)?;
+                self.last_date.insert((*date, midnight(year, pair(m0, m1)?, pair(d0, d1)?)?)).1
+            }
+            _ => return None,
+        };
+        let &[b'T' | b' ', h0, h1, b':', m0, m1, b':', s0, s1, ref rest @ ..] = rest else {
+            return rest.is_empty().then_some(Time::Local(midnight));
+        };
+        let seconds = midnight + clock(pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?)?;
+        match without_fraction(rest) {
+            b"" => Some(Time::Local(seconds)),
+            b"Z" | b" UTC" | b"+00:00" | b"+00" => Some(Time::Utc(seconds)),
+            _ => None,
+        }
+    }
+}
+
+/// A time in ISO 8601, or its seconds if no calendar reaches that far.
+pub fn display(time: Time) -> impl Display {
+    std::fmt::from_fn(move |f| {
+        let clock = DateTime::from(EPOCH).checked_add(SignedDuration::from_secs(time.seconds()));
+        match (clock, time) {
+            (Ok(clock), Time::Local(seconds)) if seconds % 86_400 == 0 => clock.date().fmt(f),
+            (Ok(clock), Time::Local(_)) => clock.fmt(f),
+            (Ok(clock), Time::Utc(_)) => write!(f, "{clock}Z"),
+            (Err(_), _) => write!(f, "{} s from 1970", time.seconds()),
+        }
+    })
+}
+
+#[inline]
+fn is_in_range(time: &Time) -> bool {
+    Time::RANGE.contains(&time.seconds())
+}
+
+#[cold]
+fn explain(text: &[u8], format: Option<&str>, is_time: bool) -> String {
+    let shown = excerpt(text);
+    match format {
+        _ if text.is_empty() => "the time is blank".into(),
+        _ if is_time => format!("the time \"{shown}\" is outside the years 1900 to 2199"),
+        Some(format) => {
+            let cause = strtime::parse(format, text).and_then(|parsed| parsed.to_datetime()).err();
+            let cause = cause.map(|cause| format!(": {}", cause.to_string().escape_debug()));
+            let cause = cause.unwrap_or_default();
+            format!("the time \"{shown}\" does not fit --time-format {format:?}{cause}")
+        }
+        None => numbers::explain(text).unwrap_or_else(|| {
+            format!(
+                "\"{shown}\" is not a valid time in a usual form: for another form, give \
+                 --time-format, such as '%d/%m/%Y %Hh%M'"
+            )
+        }),
+    }
+}
+
+#[inline]
+fn pair(tens: u8, units: u8) -> Option<u32> {
+    let (tens, units) = (tens.wrapping_sub(b'0'), units.wrapping_sub(b'0'));
+    (tens < 10 && units < 10).then(|| u32::from(tens * 10 + units))
+}
+
+/// The seconds from 1970 to a date, if there is such a date.
+#[inline]
+fn midnight(year: u32, month: u32, day: u32) -> Option<i64> {
+    let date = Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?);
+    Some(date.ok()?.duration_since(EPOCH).as_secs())
+}
+
+/// The seconds since midnight. A leap second counts as the one before it.
+#[inline]
+fn clock(hour: u32, minute: u32, second: u32) -> Option<i64> {
+    (hour < 24 && minute < 60 && second <= 60)
+        .then(|| i64::from(hour * 3600 + minute * 60 + second.min(59)))
+}
+
+/// The digits at the start of a text, and the rest.
+#[inline]
+fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+#[inline]
+fn without_fraction(text: &[u8]) -> &[u8] {
+    if let [b'.', fraction @ ..] = text { split_digits(fraction).1 } else { text }
+}
+
+/// The rarer forms of ISO 8601, such as `20260601T0930`.
+fn iso(text: &[u8]) -> Option<Time> {
+    let pieces = Pieces::parse(text).ok()?;
+    // A zone's name with no offset would be read in the wrong zone.
+    if pieces.offset().is_none() && pieces.time_zone_annotation().is_some() {
+        return None;
+    }
+    let clock = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+    Some(time_of(clock, pieces.to_numeric_offset()))
+}
+
+fn formatted(format: &str, text: &[u8]) -> Option<Time> {
+    let mut parsed = strtime::parse(format, text).ok()?;
+    if parsed.month().is_some() && parsed.day().is_none() {
+        parsed.set_day(Some(1)).ok()?;
+    }
+    match parsed.timestamp() {
+        Some(instant) => Some(Time::Utc(instant.as_second())),
+        None if parsed.iana_time_zone().is_some() => {
+            Some(Time::Utc(parsed.to_zoned_datetime().ok()?.timestamp().as_second()))
+        }
+        None => Some(time_of(parsed.to_datetime().ok()?, parsed.offset())),
+    }
+}
+
+fn time_of(clock: DateTime, offset: Option<Offset>) -> Time {
+    let seconds = clock.duration_since(EPOCH.into()).as_millis().div_euclid(1000) as i64;
+    offset.map_or(Time::Local(seconds), |offset| Time::Utc(seconds - i64::from(offset.seconds())))
+}

@@ -1,0 +1,101 @@
+//! Parquet and workbooks.
+
+use std::sync::Arc;
+
+use cohortkit_core::Time;
+use cohortkit_events::Options;
+use parquet::{
+    data_type::Int64Type, file::writer::SerializedFileWriter, schema::parser::parse_message_type,
+};
+
+use crate::{NINE_THIRTY, assert_refused, columns, fixture, read, read_with};
+
+#[test]
+fn parquet_types_mean_what_their_text_would() {
+    let file = fixture("types.parquet");
+    let first =
+        |options: Options| read_with(&options, &file[..]).map(|mut events| events.remove(0));
+    let ids = [
+        ("uuid", "0a1b2c3d-0000-4000-8000-00000000000f"),
+        ("u64", "18446744073709551615"),
+        ("u32", "4294967295"),
+        ("negative", "-5"),
+        ("decimal", "17850"),
+        ("double", "17850"),
+    ];
+    for (column, id) in ids {
+        assert_eq!(first(columns(column, "date")).unwrap().0, id);
+    }
+    for column in ["rounded_double", "rounded_float"] {
+        assert_refused(first(columns(column, "date")), &format!("row 1, column {column}: the id"));
+    }
+    let (midnight, instant) = (Time::Local(NINE_THIRTY - 34_200), Time::Utc(NINE_THIRTY));
+    let times = [
+        ("date", midnight),
+        ("compact", midnight),
+        ("millis", instant),
+        ("unix_micros", instant),
+        ("unix_float", instant),
+        ("nanos", Time::Local(NINE_THIRTY)),
+        ("text", Time::Local(NINE_THIRTY)),
+    ];
+    for (column, time) in times {
+        assert_eq!(first(columns("u32", column)).unwrap().1, time, "{column}");
+    }
+    let segments = ["flag", "price", "date", "u32"].map(String::from).into();
+    let labels = first(Options { segments, ..columns("u32", "date") }).unwrap().2;
+    assert_eq!(labels, ["true", "-1.25", "2026-06-01", "4294967295"]);
+}
+
+/// One row group, in which every third user is null.
+fn parquet(times: &[i64]) -> Vec<u8> {
+    let schema = parse_message_type("message log { optional int64 user; required int64 time; }");
+    let mut file =
+        SerializedFileWriter::new(Vec::new(), Arc::new(schema.unwrap()), Arc::default()).unwrap();
+    let levels = Vec::from_iter((0..times.len()).map(|row| i16::from(row % 3 != 0)));
+    let users = Vec::from_iter((0..times.len() as i64).filter(|row| row % 3 != 0));
+    let mut group = file.next_row_group().unwrap();
+    for (values, levels) in [(&users[..], Some(&levels[..])), (times, None)] {
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int64Type>().write_batch(values, levels, None).unwrap();
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    file.into_inner().unwrap()
+}
+
+#[test]
+fn a_large_row_group_is_read_in_order_and_its_rows_are_numbered() {
+    let mut times = Vec::from_iter(NINE_THIRTY..NINE_THIRTY + 800_001);
+    let expected = (0..800_001).filter(|row| row % 3 != 0);
+    let expected = expected.map(|row| (row.to_string(), Time::Utc(NINE_THIRTY + row), vec![]));
+    assert!(read(parquet(&times)).unwrap().into_iter().eq(expected));
+    times[700_000] = -1;
+    assert_refused(read(parquet(&times)), "log, row 700001, column time: \"-1\" is not");
+}
+
+#[test]
+fn a_workbook_names_its_sheets_and_rows() {
+    let book = fixture("two-sheets.xlsx");
+    let sheet = |name: &str| {
+        read_with(&Options { sheet: Some(name.into()), ..Options::default() }, &book[..])
+    };
+    assert_refused(
+        read(&book),
+        "several sheets hold events: name one of \"May\", \"June\" with --sheet",
+    );
+    assert_refused(sheet("July"), "there is no sheet \"July\"");
+    assert_refused(
+        sheet("May"),
+        "log, sheet \"May\", row 3, column 1 (user_id): the id \"1.23456789012346E+15\" has been rounded",
+    );
+}
+
+#[test]
+fn a_file_that_is_cut_short_is_an_error() {
+    for file in ["log-pyarrow.parquet", "log.xlsx"].map(fixture) {
+        for cut in (5..file.len()).step_by(97) {
+            assert_refused(read(&file[..cut]), "cannot read log");
+        }
+    }
+}
