@@ -11,9 +11,6 @@ use crate::{
     subjects::{ACTIVE, SIGNUP, Subjects},
 };
 
-/// Events that are further than this from all the others are taken for mistakes.
-const MAX_GAP_DAYS: i64 = 3653;
-
 /// Gathers events, in any order, into an exact [`Activity`]. Its memory follows the users and
 /// sets, not the events.
 #[derive(Debug)]
@@ -157,15 +154,13 @@ impl Recorder {
         self.periods.resize_with(periods, Vec::new);
     }
 
-    /// Ends the recording. Fails if there were no events, too many periods, or a gap of over ten
-    /// years, which a placeholder such as 1970 or 2099 leaves.
+    /// Ends the recording. Fails if there were no events, or too many periods.
     pub fn finish(mut self) -> Result<Activity> {
         if self.events == 0 {
             let until = self.as_of.map(|date| format!(" on or before {date}")).unwrap_or_default();
             return Err(Error::Invalid(format!("there are no events with a user id{until}")));
         }
         let first = Period { unit: self.calendar.unit(), index: self.first_index };
-        self.check_gaps(first)?;
         let [earliest, latest] =
             [self.days.0, self.days.1].map(|day| self.calendar.date(Time::Local(day * 86_400)));
         let (span, users) =
@@ -183,22 +178,5 @@ impl Recorder {
             known: self.known,
             periods,
         })
-    }
-
-    fn check_gaps(&self, first: Period) -> Result<()> {
-        let periods = (first.index..).map(|index| Period { index, ..first });
-        let used = periods.zip(&self.periods).filter(|(_, sets)| !sets.is_empty());
-        let used: Vec<Period> = used.map(|(period, _)| period).collect();
-        let day = |period| self.calendar.day(self.calendar.start(period));
-        match used.array_windows().find(|&&[a, b]| day(b) - day(a) > MAX_GAP_DAYS) {
-            None => Ok(()),
-            Some(gap) => {
-                let [before, after] = gap.map(|period| self.calendar.label(period));
-                Err(Error::TooLarge(format!(
-                    "there are no events for over ten years, from {before} to {after}: \
-                     the times on one side are probably wrong"
-                )))
-            }
-        }
     }
 }

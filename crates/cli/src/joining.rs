@@ -1,14 +1,10 @@
 //! The flags that say when users joined, where the log does not.
 
-use std::{
-    fs::File,
-    io::{BufRead, BufReader, Read},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cohortkit_analytics::Recorder;
-use cohortkit_core::{Error, Ids};
+
 use cohortkit_events::{Event, Options, Source};
 
 use crate::{input::segments, logs::Logs};
@@ -79,37 +75,17 @@ impl Joining {
 }
 
 fn record_known(recorder: &mut Recorder, path: &Path, logs: &Logs) -> Result<()> {
-    if !is_plain_list(path) {
-        let mut table = Logs { files: vec![path.into()], ..logs.clone() };
-        if has(&table, |options| options.only_users = true) == Some(false) {
-            table.user = None;
-        }
-        return table.read_users(|users| recorder.record_known(users)).map(drop);
+    let mut list = Logs { files: vec![path.into()], ..logs.clone() };
+    if has(&list, |options| options.only_users = true) == Some(false) {
+        list.user = None;
     }
-    // A header is taken for one more user, who does no harm.
-    let mut users = Ids::default();
-    for line in BufReader::new(File::open(path)?).lines() {
-        users.push(line?.trim_start_matches('\u{feff}').trim().trim_matches('"').into());
-        if users.len() == 1 << 16 {
-            recorder.record_known(&std::mem::take(&mut users))?;
-        }
-    }
-    Ok(recorder.record_known(&users)?)
+    list.read_users(|users| recorder.record_known(users)).map(drop)
 }
 
-/// Whether a file begins with a line of text that has only one field.
-fn is_plain_list(path: &Path) -> bool {
-    let first_line =
-        |file: File| BufReader::new(file.take(4096)).lines().next().unwrap_or(Ok(String::new()));
-    let is_field = |line: String| !line.contains(|c: char| c.is_control() || ",;{[".contains(c));
-    path.is_file() && File::open(path).and_then(first_line).is_ok_and(is_field)
-}
-
-/// Whether a table's first rows can be read with these options. A pipe cannot be looked into.
+/// Whether a table's first rows have the columns of these options. A pipe cannot be looked into.
 fn has(table: &Logs, adjust: impl FnOnce(&mut Options)) -> Option<bool> {
-    let source = Source::open(table.files.first().filter(|path| path.is_file())?).ok()?;
+    let path = table.files.first().filter(|path| path.is_file() || path.is_dir())?;
     let mut options = table.options();
     adjust(&mut options);
-    let outcome = source.read(&options, |_| Err(Error::Invalid("that is enough".into())));
-    Some(!matches!(outcome, Err(cohortkit_events::Error::Header { .. })))
+    Source::open_all(path).ok()?.first()?.has_columns(&options)
 }

@@ -12,7 +12,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use crate::{Batch, Error, Options, Summary};
+use crate::{Batch, Error, Options, Summary, format};
 
 /// A file or stream of events that has not been read yet.
 pub struct Source<'a> {
@@ -88,6 +88,20 @@ impl<'a> Source<'a> {
         consume: impl FnMut(&Batch) -> cohortkit_core::Result<()> + Send,
     ) -> Result<Summary, Error> {
         crate::read(vec![self], options, consume)
+    }
+
+    /// Whether its first rows have the columns that `options` asks for. A stream cannot be looked
+    /// into, and nor can a file that is empty or cannot be read.
+    pub fn has_columns(&self, options: &Options) -> Option<bool> {
+        let (options, mut has_all) = (Options { skip_bad_rows: true, ..options.clone() }, None);
+        let scanned = format::scan(self.again()?, &options, &mut |rows| {
+            has_all = Some(rows.layout.columns.awaited.is_empty());
+            Ok(false)
+        });
+        has_all.or(match scanned {
+            Ok(columns) => columns.map(|columns| columns.awaited.is_empty()),
+            Err(error) => matches!(error, Error::Columns { .. }).then_some(false),
+        })
     }
 
     /// A second way into the same bytes, unless it is a stream.

@@ -79,14 +79,10 @@ fn an_earlier_event_that_arrives_later_sets_the_cohort() {
 }
 
 #[test]
-fn stray_times_and_endless_timelines_are_refused() {
+fn impossible_times_and_endless_timelines_are_refused() {
     let error = |unit, events: &[(u64, &str)]| {
         record(Recorder::new(Calendar::utc(unit)), events).unwrap_err().to_string()
     };
-    assert!(
-        error(Unit::Month, &[(1, "1970-01-01"), (1, "2026-06-01")])
-            .contains("from 1970-01 to 2026-06")
-    );
     assert!(error(Unit::Hour, &[(1, "2024-01-01"), (1, "2026-06-01")]).contains("limit of 10000"));
     assert!(error(Unit::Day, &[(1, "0001-01-01")]).contains("1900"));
     assert!(error(Unit::Day, &[]).contains("no events"));

@@ -50,16 +50,28 @@ impl Header {
             search.first_fit(&delimited_rows(text, delimiter), Some(delimiter))
         });
         let mut best = fits.min_by_key(|(rank, header)| (*rank, Reverse(header.fields.end)));
+        let is_one_column = matches!(search.closest, Some(Miss { nearness: (_, 1), .. }));
         if best.is_none() && table == Table::Text && !search.has_met_table() {
             let fits = Split::ALL.map(|split| spaced_rows(text, split));
             let fits = fits.iter().filter_map(|rows| search.first_fit(rows, None));
             best = fits.min_by_key(|(rank, _)| *rank);
         }
-        let mut header = best.map_or_else(|| search.give_up(), |(_, header)| Ok(header))?;
+        let mut header = match (best, search.closest) {
+            (Some((_, header)), _) => header,
+            _ if is_one_column && options.only_users => Self::of_bare_list(),
+            (_, Some(Miss { line, problem, .. })) => return Err((line, problem)),
+            _ => return Err((1, "the header is blank, or has a stray quote".into())),
+        };
         if table == Table::Sheet {
             header.fields = 0..usize::MAX;
         }
         Ok(header)
+    }
+
+    /// For one id a line. A header there is taken for one more user.
+    fn of_bare_list() -> Self {
+        let columns = Columns { names: vec![String::new()], ..Columns::default() };
+        Self { delimiter: Some(b','), columns, fields: 1..2, text: Vec::new(), bytes: 0, lines: 0 }
     }
 }
 
@@ -141,26 +153,6 @@ impl Search<'_> {
         self.closest
             .as_ref()
             .is_some_and(|Miss { nearness: (found, fields), .. }| *found > 0 && *fields > 1)
-    }
-
-    fn give_up(self) -> Result<Header, (u64, String)> {
-        match self.closest {
-            // A bare list of ids needs no header.
-            Some(Miss { nearness: (_, 1), .. }) if self.options.only_users => {
-                let columns = Columns { names: vec![String::new()], ..Columns::default() };
-                let text = Vec::new();
-                Ok(Header {
-                    delimiter: Some(b','),
-                    columns,
-                    fields: 1..2,
-                    text,
-                    bytes: 0,
-                    lines: 0,
-                })
-            }
-            Some(Miss { line, problem, .. }) => Err((line, problem)),
-            None => Err((1, "the header is blank, or has a stray quote".into())),
-        }
     }
 }
 

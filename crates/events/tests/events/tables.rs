@@ -92,6 +92,18 @@ fn a_list_of_users_needs_no_times_and_no_header() {
 }
 
 #[test]
+fn a_file_can_be_asked_for_its_columns_but_a_stream_cannot() {
+    let by = |name: &str| Options { segments: vec![name.into()], ..Options::default() };
+    for log in [LOG, "user,note,time", r#"[{"user":1,"time":"soon","note":1}]"#] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, log).unwrap();
+        let has = |name| Source::open(file.path()).unwrap().has_columns(&by(name));
+        assert_eq!([has("note"), has("plan")], [Some(true), Some(false)]);
+    }
+    assert_eq!(Source::new("log", LOG.as_bytes()).has_columns(&by("note")), None);
+}
+
+#[test]
 fn an_endless_row_is_refused() {
     let endless = LOG.as_bytes().chain(&b"bob,\""[..]).chain(std::io::repeat(b'\n'));
     let outcome = read_with(&Options::default(), endless);
