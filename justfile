@@ -14,7 +14,12 @@ test:
 # Run every test, with the slow ones and those on COHORTKIT_DATASETS, and check each benchmark's answer
 test-all:
     scripts/test --include-ignored
-    cargo bench --package cohortkit-benches --bench suite --bench peers -- --test
+    cargo bench --package cohortkit-benches --bench suite --bench peers --bench redis -- --test
+
+# Run the tests against conda-forge's Redis 8 and Valkey
+test-servers:
+    redis=$(scripts/conda-server redis-server) && COHORTKIT_REDIS_SERVER=$redis scripts/test
+    valkey=$(scripts/conda-server valkey-server) && COHORTKIT_REDIS_SERVER=$valkey scripts/test
 
 # Run what CI runs
 ci:
@@ -32,13 +37,13 @@ baseline:
 prove-gate:
     scripts/prove-gate
 
-# Run a criterion benchmark, `suite` or `peers`, or the part that matches a pattern
+# Run a criterion benchmark, `suite`, `peers` or `redis`, or the part that matches a pattern
 bench name pattern="":
     cargo bench --package cohortkit-benches --bench {{ name }} -- '{{ pattern }}'
 
 # Measure everything again, and regenerate reports/
-reports:
-    scripts/reports
+reports *parts:
+    scripts/reports {{ parts }}
 
 # Time CSV, JSON Lines and Parquet beside DuckDB, Polars and ClickHouse, for reports/reading.md
 reading *cases:

@@ -4,23 +4,17 @@
 
 use std::{cell::LazyCell, time::Duration};
 
-use cohortkit_benches::Case;
+use cohortkit_benches::{Case, criterion, group};
 use cohortkit_compare::{Probes, Task};
 use cohortkit_core::Operation;
-use criterion::{BatchSize, Criterion, SamplingMode};
+use criterion::BatchSize;
 
 fn main() {
-    let mut criterion = Criterion::default()
-        .sample_size(10)
-        .nresamples(2000)
-        .warm_up_time(Duration::from_millis(50))
-        .measurement_time(Duration::from_millis(300))
-        .configure_from_args();
+    let mut criterion = criterion(Duration::from_millis(300));
     for Case { name, workload, backends } in Case::grid() {
         let probes = LazyCell::new(|| Probes::new(&workload).unwrap());
         for task in Task::ALL {
-            let mut group = criterion.benchmark_group(format!("{name}/{}", task.name()));
-            group.sampling_mode(SamplingMode::Flat);
+            let mut group = group(&mut criterion, format!("{name}/{}", task.name()), 1);
             for backend in &backends {
                 if task == Task::FirstSeen
                     && !backend.capabilities().supports(Operation::TestAndAdd)

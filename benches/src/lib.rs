@@ -1,8 +1,12 @@
 //! The workloads and the peers that the benchmarks and the reports share.
 
 pub mod peers;
+mod sets;
+mod timing;
 
 use cohortkit_compare::{Backend, IdKind, Workload};
+pub use sets::Sets;
+pub use timing::{Group, criterion, group, note};
 
 /// A workload, and the backends to run on it.
 pub struct Case {

@@ -2,18 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use cohortkit_benches::Group;
 use cohortkit_bloom::{Bloom, Cohort};
 use cohortkit_core::hash_id;
 use criterion::Criterion;
-
-use crate::Group;
 
 /// Ids in an iteration.
 const BATCH: u64 = 10_000;
 
 pub fn run(criterion: &mut Criterion) {
     for (capacity, label) in [(10_000, "10k"), (1_000_000, "1M"), (200_000_000, "200M")] {
-        let group = &mut crate::group(criterion, format!("bloom/{label}"), BATCH);
+        let group = &mut cohortkit_benches::group(criterion, format!("bloom/{label}"), BATCH);
         let ours = || Bloom::new(capacity, 0.01).unwrap();
         bench(group, "cohortkit", capacity, ours, |filter, ids| filter.test_and_add(ids).unwrap());
         // The peers take a hash, and get ours. Eleven bits an id is the least that gives this one 1%.

@@ -21,7 +21,7 @@ pub fn run(criterion: &mut Criterion) {
         ids.iter().for_each(|id| sketch.insert(id));
         sketch
     };
-    crate::group(criterion, "hll/insert".into(), IDS as u64).bench_function(
+    cohortkit_benches::group(criterion, "hll/insert".into(), IDS as u64).bench_function(
         "hyperloglogplus/plain",
         |bencher| {
             assert_near(plain().count());
@@ -31,11 +31,14 @@ pub fn run(criterion: &mut Criterion) {
 }
 
 fn bench<S: Counter>(criterion: &mut Criterion, ids: &[u64]) {
-    crate::group(criterion, "hll/insert".into(), IDS as u64).bench_function(S::NAME, |bencher| {
-        assert_near(S::of(ids).size());
-        bencher.iter(|| S::of(ids));
-    });
-    crate::group(criterion, "hll/union".into(), 1).bench_function(S::NAME, |bencher| {
+    cohortkit_benches::group(criterion, "hll/insert".into(), IDS as u64).bench_function(
+        S::NAME,
+        |bencher| {
+            assert_near(S::of(ids).size());
+            bencher.iter(|| S::of(ids));
+        },
+    );
+    cohortkit_benches::group(criterion, "hll/union".into(), 1).bench_function(S::NAME, |bencher| {
         let (a, b) = (S::of(&ids[..IDS * 2 / 3]), S::of(&ids[IDS / 3..]));
         assert_near(a.in_either(&b));
         bencher.iter(|| std::hint::black_box(&a).in_either(&b));

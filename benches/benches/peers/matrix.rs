@@ -2,47 +2,10 @@
 
 use std::cell::LazyCell;
 
-use cohortkit_benches::peers::ExactSet;
+use cohortkit_benches::{Group, Sets, peers::ExactSet};
 use cohortkit_bitmap::{Bitmap, Cohort, Row};
 use cohortkit_compare::{IdKind, Workload};
 use criterion::Criterion;
-
-use crate::Group;
-
-/// Each cohort's and each period's ids, ascending, and the matrix from a tally of users.
-struct Sets {
-    cohorts: Vec<Vec<u32>>,
-    periods: Vec<Vec<u32>>,
-    truth: Vec<Vec<u64>>,
-}
-
-impl Sets {
-    fn new(workload: Workload) -> Self {
-        let (id, periods) = (workload.ids(), 0..workload.periods);
-        let ids = |users: Vec<u32>| {
-            let mut ids =
-                Vec::from_iter(users.into_iter().map(|user| id(user).fingerprint() as u32));
-            ids.sort_unstable();
-            ids
-        };
-        let cohorts =
-            Vec::from_iter(periods.clone().map(|period| ids(workload.cohort(period).collect())));
-        let periods = Vec::from_iter(periods.map(|period| ids(workload.active(period))));
-        let mut cohort_of = vec![0; workload.users as usize + 1];
-        for (cohort, ids) in cohorts.iter().enumerate() {
-            ids.iter().for_each(|&id| cohort_of[id as usize] = cohort);
-        }
-        let mut truth = vec![vec![0; periods.len()]; cohorts.len()];
-        for (period, ids) in periods.iter().enumerate() {
-            ids.iter().for_each(|&id| truth[cohort_of[id as usize]][period] += 1);
-        }
-        Self { cohorts, periods, truth }
-    }
-
-    fn build<S>(&self, set: impl Fn(&[u32]) -> S) -> [Vec<S>; 2] {
-        [&self.cohorts, &self.periods].map(|sets| sets.iter().map(|ids| set(ids)).collect())
-    }
-}
 
 /// A peer counts cell by cell. Which loop is best outermost depends on the peer and the ids, so
 /// both are timed.
@@ -100,7 +63,7 @@ pub fn run(criterion: &mut Criterion) {
             let sets = LazyCell::new(|| {
                 Sets::new(Workload { users, periods, ids, ..Workload::default() })
             });
-            let group = &mut crate::group(
+            let group = &mut cohortkit_benches::group(
                 criterion,
                 format!("matrix/{}Mx{periods}/{ids}", users / 1_000_000),
                 1,

@@ -1,14 +1,19 @@
 #![doc = include_str!("../README.md")]
 
+mod place;
+
 use std::{fmt, str::FromStr, sync::Arc};
 
 use cohortkit_bitmap::Bitmap;
 use cohortkit_bloom::Bloom;
 use cohortkit_core::{Capabilities, Cohort, Error, IdMap, Ids, MemoryStore, Result, Store};
+use cohortkit_durable::{DurableStore, Encoded, Partition, Space, Structure};
 use cohortkit_hll::Hll;
+pub use cohortkit_redis::{BITMAP_CHUNK, Counting, Options, Redis, SET_CHUNK, Scratch, Traffic};
 use cohortkit_roaring::Roaring;
 use cohortkit_set::IdSet;
 use cohortkit_theta::Theta;
+pub use place::Place;
 
 struct Family {
     name: &'static str,
@@ -80,6 +85,9 @@ where
 
 type Open = dyn Fn(&Ids) -> Result<Box<dyn Store>> + Send + Sync;
 
+type OpenEncoded =
+    dyn Fn(Arc<dyn Space>, Structure, Partition, u64) -> Result<DurableStore> + Send + Sync;
+
 /// A structure at one size, ready to be opened as a store.
 #[derive(Clone)]
 pub struct Backend {
@@ -87,6 +95,8 @@ pub struct Backend {
     size: Option<f64>,
     capabilities: Capabilities,
     open: Arc<Open>,
+    encoded: Arc<OpenEncoded>,
+    server: Option<Arc<Scratch>>,
 }
 
 impl Backend {
@@ -95,12 +105,24 @@ impl Backend {
         name: impl Into<String>,
         new_set: impl Fn(u64) -> Result<C> + Clone + Send + Sync + 'static,
     ) -> Self {
+        let new_chunk = new_set.clone();
+        let encoded = move |space, structure, partition, users| {
+            let new_chunk = new_chunk.clone();
+            Encoded::store(space, structure, partition, move || new_chunk(users))
+        };
         let open = move |users: &Ids| -> Result<Box<dyn Store>> {
             let (ids, count) = (IdMap::fitted(C::CAPABILITIES.ids, users), users.len() as u64);
             let new_set = new_set.clone();
             Ok(Box::new(MemoryStore::with_ids(ids, move || new_set(count))))
         };
-        Self { name: name.into(), size: None, capabilities: C::CAPABILITIES, open: Arc::new(open) }
+        Self {
+            name: name.into(),
+            size: None,
+            capabilities: C::CAPABILITIES,
+            open: Arc::new(open),
+            encoded: Arc::new(encoded),
+            server: None,
+        }
     }
 
     /// The backend with this name, such as `roaring`, `hll` or `hll-p12`.
@@ -140,7 +162,7 @@ impl Backend {
         self.capabilities
     }
 
-    /// An empty store in memory, with its id mapping and sizes fitted to these distinct users.
+    /// An empty store, with its id mapping and sizes fitted to these distinct users.
     pub fn open(&self, users: &Ids) -> Result<Box<dyn Store>> {
         (self.open)(users)
     }

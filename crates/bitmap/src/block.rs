@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use fearless_simd::{Simd, prelude::*, u64x8};
+use fearless_simd::{Level, Simd, dispatch, prelude::*, u64x8};
 
 /// One cache line of bits, which the kernels treat as one vector.
 pub type Line = [u64; 8];
@@ -38,6 +38,20 @@ impl Block {
 
     pub fn new(key: u64) -> Self {
         Self { key, len: 0, bits: Box::new(Bits::EMPTY) }
+    }
+
+    /// From little-endian words. Those that are left out are zero.
+    pub fn from_bytes(key: u64, bytes: &[u8]) -> Self {
+        let mut block = Self::new(key);
+        let (words, (whole, rest)) = (block.bits.0.as_flattened_mut(), bytes.as_chunks());
+        if let Some(word) = words.get_mut(whole.len()) {
+            *word = rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        }
+        dispatch!(Level::new(), _ => {
+            words.iter_mut().zip(whole).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
+            block.len = words.iter().map(|word| u64::from(word.count_ones())).sum::<u64>() as u32;
+        });
+        block
     }
 
     #[inline]

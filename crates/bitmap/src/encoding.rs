@@ -29,12 +29,7 @@ pub fn decode(bytes: &[u8]) -> Result<Bitmap> {
         for _ in 0..data.u64()? {
             let first = data.u64()?;
             ensure(first.is_multiple_of(IDS as u64), "a block starts between boundaries")?;
-            let mut block = Block::new(Block::key_of(first));
-            let words = data.arrays(WORDS as u64)?;
-            for (word, bytes) in block.bits.0.as_flattened_mut().iter_mut().zip(words) {
-                *word = u64::from_le_bytes(*bytes);
-                block.len += word.count_ones();
-            }
+            let block = Block::from_bytes(Block::key_of(first), data.take(WORDS * 8)?);
             ensure(block.len > 0, "a block is empty")?;
             blocks.push(block);
         }

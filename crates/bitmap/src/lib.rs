@@ -32,6 +32,22 @@ impl Bitmap {
         self.blocks[position].insert(id)
     }
 
+    /// Adds a string of bits, whose first byte's lowest bit stands for the id `first`. Fails unless
+    /// that is a multiple of 16,384, and past every member.
+    pub fn append_bits(&mut self, first: u64, bits: &[u8]) -> Result<()> {
+        let key = Block::key_of(first);
+        if !first.is_multiple_of(block::IDS as u64)
+            || first.checked_add(bits.len() as u64 * 8).is_none()
+            || self.blocks.last().is_some_and(|last| last.key >= key)
+        {
+            return Err(Error::Invalid(format!("bits cannot be appended at {first}")));
+        }
+        let blocks = (key..).zip(bits.chunks(block::IDS / 8));
+        let blocks = blocks.map(|(key, bytes)| Block::from_bytes(key, bytes));
+        self.blocks.extend(blocks.filter(|block| block.len > 0));
+        Ok(())
+    }
+
     /// Takes an id out, and says whether it was there.
     pub fn remove(&mut self, id: u64) -> bool {
         let Ok(position) = self.position(Block::key_of(id)) else { return false };

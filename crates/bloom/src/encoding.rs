@@ -55,12 +55,7 @@ fn read_stage(data: &mut Reader, first_capacity: u64) -> Result<Stage> {
         && first_capacity.checked_mul(1 << tier) == Some(capacity)
         && capacity / 512 < blocks;
     ensure(consistent && plan.checked().is_ok(), "a stage's dimensions are impossible")?;
-    let stored = data.arrays::<64>(blocks)?;
-    let mut stage = Stage { len, ..Stage::new(plan)? };
-    for (block, bytes) in stage.blocks.iter_mut().zip(stored) {
-        block.0 = std::array::from_fn(|lane| u32::from_le_bytes(bytes.as_chunks().0[lane]));
-    }
-    Ok(stage)
+    Ok(Stage { len, ..Stage::from_bytes(plan, data.arrays(blocks)?)? })
 }
 
 #[cfg(feature = "serde")]

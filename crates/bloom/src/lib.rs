@@ -3,11 +3,13 @@
 mod cohort;
 mod encoding;
 mod pattern;
+mod remote;
 mod sizing;
 mod stage;
 
 pub use cohortkit_core::{Cohort, Error, Estimate, Id, Result};
 use fearless_simd::Level;
+pub use remote::{Geometry, Split};
 pub use sizing::Dimensions;
 use sizing::Plan;
 use stage::Stage;

@@ -32,6 +32,15 @@ impl Stage {
         Ok(Self { plan, len: 0, blocks: blocks.ok_or_else(|| Error::TooLarge(cause()))? })
     }
 
+    /// With these blocks, whose lanes are little-endian.
+    pub fn from_bytes(plan: Plan, blocks: &[[u8; 64]]) -> Result<Self> {
+        let mut stage = Self::new(plan)?;
+        for (block, bytes) in stage.blocks.iter_mut().zip(blocks) {
+            block.0 = std::array::from_fn(|lane| u32::from_le_bytes(bytes.as_chunks().0[lane]));
+        }
+        Ok(stage)
+    }
+
     /// The new ids that it can still take.
     pub fn room(&self) -> usize {
         self.plan.capacity.saturating_sub(self.len).try_into().unwrap_or(usize::MAX)

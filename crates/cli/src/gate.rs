@@ -15,7 +15,7 @@ use crate::console;
 
 /// Fail if one results file is worse than another, and print a Markdown table
 ///
-/// Exits with 1 on a wrong exact answer, more memory, more error, more instructions or a
+/// Exits with 1 on a wrong exact answer, more memory, more error, more instructions or traffic, or a
 /// measurement that has gone missing, and with 2 if the files are of different workloads.
 #[derive(clap::Args)]
 #[command(
@@ -35,6 +35,9 @@ pub struct Gate {
     /// How much an instruction count may grow
     #[arg(long, value_name = "GROWTH", value_parser = parse_growth, default_value_t = Thresholds::default().instructions)]
     instructions: f64,
+    /// How much the commands sent to Redis, and the bytes moved, may grow
+    #[arg(long, value_name = "GROWTH", value_parser = parse_growth, default_value_t = Thresholds::default().traffic)]
+    traffic: f64,
     /// How much wall time may grow, such as 50% [default: shown, not gated]
     #[arg(long, value_name = "GROWTH", value_parser = parse_growth)]
     time: Option<f64>,
@@ -45,8 +48,8 @@ pub struct Gate {
 
 impl Gate {
     pub fn run(self) -> Result<ExitCode> {
-        let Self { memory, error, instructions, time, strict, .. } = self;
-        let thresholds = Thresholds { memory, error, instructions, time, strict };
+        let Self { memory, error, instructions, traffic, time, strict, .. } = self;
+        let thresholds = Thresholds { memory, error, instructions, traffic, time, strict };
         let verdict = Verdict::new(
             &read_results(&self.baseline)?,
             &read_results(&self.current)?,

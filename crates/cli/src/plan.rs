@@ -26,6 +26,12 @@ pub struct Plan {
     keep: Vec<(Option<Unit>, usize)>,
     #[command(flatten)]
     backends: BackendsFlag,
+    /// Also predict each backend in a Redis server's memory
+    #[arg(long)]
+    redis: bool,
+    /// With --redis, which it implies: the memory of each node, such as 16GB, to count the shards
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes)]
+    node_size: Option<u64>,
     /// What to print
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
@@ -44,12 +50,12 @@ impl Plan {
                 .map(|(unit, kept)| (unit.unwrap_or(self.period), kept))
                 .collect(),
         };
-        let forecasts = self
-            .backends
-            .chosen()
-            .iter()
-            .map(|backend| plan.forecast(backend))
-            .collect::<Result<Vec<_>, _>>()?;
+        let backends = self.backends.chosen();
+        let mut forecasts =
+            backends.iter().map(|backend| plan.forecast(backend)).collect::<Result<Vec<_>, _>>()?;
+        for backend in backends.iter().filter(|_| self.redis || self.node_size.is_some()) {
+            forecasts.extend(plan.forecast_on_redis(backend, self.node_size)?);
+        }
         console::print(&match self.format {
             Format::Table => report::text(&plan, &forecasts),
             Format::Csv => report::csv(&forecasts),
@@ -62,7 +68,7 @@ fn parse_segment(text: &str) -> Result<u64> {
     Ok(units::parse_count(text.rsplit_once('=').map_or(text, |(_, count)| count))?)
 }
 
-fn parse_keep(text: &str) -> Result<(Option<Unit>, usize)> {
+pub fn parse_keep(text: &str) -> Result<(Option<Unit>, usize)> {
     let (unit, kept) = text.split_once('=').map_or((None, text), |(unit, kept)| (Some(unit), kept));
     let kept =
         kept.trim().parse().ok().context("expected a number of periods, such as 35 or day=35")?;

@@ -1,11 +1,12 @@
 use std::{borrow::Cow, collections::HashSet};
 
 use cohortkit_analytics::Activity;
+use cohortkit_backends::Scratch;
 use cohortkit_core::{Error, Result};
 
 use crate::{
-    Backend, Budgets, Meter, Recommendations, Results, Source, WorkloadSummary, accuracy,
-    dataset::Dataset, machine, measure::Trial,
+    Backend, Budgets, Environment, Meter, Recommendations, Results, Source, WorkloadSummary,
+    accuracy, dataset::Dataset, machine, measure::Trial,
 };
 
 /// What to compare, and by what standard.
@@ -55,9 +56,13 @@ impl Comparison {
             starting(backend.name());
             backends.push(Trial { backend, data: &data, memory_limit }.run()?);
         }
+        let server = self.backends.iter().find_map(Backend::server);
         Ok(Results {
             format: Results::FORMAT,
-            environment: machine::environment(),
+            environment: Environment {
+                server: server.map(Scratch::server).transpose()?,
+                ..machine::environment()
+            },
             workload: summarize(&data, source),
             budgets: self.budgets,
             exact_retention: accuracy::exact_retention(&data),

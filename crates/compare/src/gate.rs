@@ -13,6 +13,8 @@ pub struct Thresholds {
     pub error: f64,
     /// Instruction counts.
     pub instructions: f64,
+    /// Commands sent to a server, and bytes moved.
+    pub traffic: f64,
     /// Wall time, which is only shown unless this is set.
     pub time: Option<f64>,
     /// Whether a gated figure that cannot be compared fails.
@@ -21,7 +23,14 @@ pub struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { memory: 0.02, error: 0.05, instructions: 0.05, time: None, strict: false }
+        Self {
+            memory: 0.02,
+            error: 0.05,
+            instructions: 0.05,
+            traffic: 0.05,
+            time: None,
+            strict: false,
+        }
     }
 }
 
@@ -47,6 +56,10 @@ pub enum Figure {
     Coverage,
     /// The instruction count.
     Instructions,
+    /// Commands sent to a server.
+    Commands,
+    /// Bytes sent to and from it.
+    Moved,
     /// The median wall time, in nanoseconds.
     Time,
 }
@@ -91,6 +104,8 @@ pub struct Verdict {
     pub instruction_differences: Vec<String>,
     /// What makes wall times incomparable, if anything.
     pub time_differences: Vec<String>,
+    /// What makes a server's memory and traffic incomparable, if anything.
+    pub server_differences: Vec<String>,
 }
 
 impl Verdict {
@@ -103,6 +118,12 @@ impl Verdict {
             thresholds,
             instruction_differences: differences(Figure::Instructions),
             time_differences: differences(Figure::Time),
+            server_differences: match (&baseline.environment.server, &current.environment.server) {
+                (Some(before), Some(after)) if before != after => {
+                    vec![format!("{before} against {after}")]
+                }
+                _ => Vec::new(),
+            },
         };
         let find = |results: &'_ Results, name: &str| {
             results.backends.iter().position(|backend| backend.name == name)
@@ -139,6 +160,7 @@ impl Verdict {
         after: Option<&BackendResult>,
     ) {
         let exact = [before, after].into_iter().flatten().any(|backend| backend.exact);
+        let is_on_server = before.is_some_and(BackendResult::is_on_server);
         for task in Task::ALL {
             let [then, now] = [before, after].map(|backend| figures(backend, task, exact));
             // One line for an operation that is gone, not one for each of its figures.
@@ -150,7 +172,7 @@ impl Verdict {
             {
                 let [baseline, current] = [&then, &now]
                     .map(|all| all.iter().find(|known| known.0 == figure).map(|known| known.1));
-                let finding = self.judge(figure, baseline, current);
+                let finding = self.judge(figure, is_on_server, baseline, current);
                 self.checks.push(Check {
                     backend: name.into(),
                     task,
@@ -163,8 +185,14 @@ impl Verdict {
         }
     }
 
-    fn judge(&self, figure: Figure, baseline: Option<f64>, current: Option<f64>) -> Finding {
-        let Thresholds { memory, error, instructions, time, .. } = self.thresholds;
+    fn judge(
+        &self,
+        figure: Figure,
+        is_on_server: bool,
+        baseline: Option<f64>,
+        current: Option<f64>,
+    ) -> Finding {
+        let Thresholds { memory, error, instructions, traffic, time, .. } = self.thresholds;
         let (before, after) = match (baseline, current) {
             (_, Some(wrong)) if figure == Figure::Exactness && wrong > 0.0 => {
                 return Finding::Worse;
@@ -179,6 +207,17 @@ impl Verdict {
             (Figure::Instructions, _) if !self.instruction_differences.is_empty() => {
                 return Finding::Incomparable;
             }
+            (
+                Figure::Memory
+                | Figure::Dictionary
+                | Figure::Commands
+                | Figure::Moved
+                | Figure::Time,
+                _,
+            ) if is_on_server && !self.server_differences.is_empty() => {
+                return Finding::Incomparable;
+            }
+            (Figure::Commands | Figure::Moved, _) => after > before * (1.0 + traffic),
             (Figure::Time, Some(time)) => after > before * (1.0 + time),
             (Figure::Instructions, _) => after > before * (1.0 + instructions),
             (Figure::Memory | Figure::Dictionary, _) => after > before * (1.0 + memory),
@@ -200,7 +239,7 @@ fn figures(backend: Option<&BackendResult>, task: Task, exact: bool) -> Vec<(Fig
     else {
         return Vec::new();
     };
-    let Measurement { bytes, latency, instructions, wrong, error, .. } = *measured;
+    let Measurement { bytes, latency, instructions, traffic, wrong, error, .. } = *measured;
     let is_insert = task == Task::Insert;
     let estimated = error.filter(|_| !exact);
     let wrong = wrong.unwrap_or(0).max(measured.is_inexact().into());
@@ -219,6 +258,8 @@ fn figures(backend: Option<&BackendResult>, task: Task, exact: bool) -> Vec<(Fig
         (Figure::WorstError, estimated.map(|error| error.max)),
         (Figure::Coverage, estimated.and_then(|error| error.coverage)),
         (Figure::Instructions, instructions.map(|count| count as f64)),
+        (Figure::Commands, traffic.map(|traffic| traffic.commands as f64)),
+        (Figure::Moved, traffic.map(|traffic| traffic.bytes as f64)),
         (Figure::Time, Some(latency.median_ns as f64)),
     ];
     all.into_iter().filter_map(|(figure, value)| Some((figure, value?))).collect()

@@ -4,6 +4,7 @@ mod accuracy;
 mod comparison;
 mod dataset;
 pub mod gate;
+mod gauge;
 mod instructions;
 mod machine;
 mod measure;
@@ -24,7 +25,7 @@ pub use meter::Meter;
 pub use probe::{Probe, Probes};
 pub use results::{
     BackendResult, Budgets, Environment, ErrorSummary, HeatMap, Latency, Measurement, Operations,
-    Outcome, Recommendation, Recommendations, Results, Source, WorkloadSummary,
+    Outcome, Recommendation, Recommendations, Results, Source, Traffic, WorkloadSummary,
 };
 pub use task::{Job, Task};
 pub use workload::{IdKind, Workload};

@@ -19,6 +19,7 @@ pub fn environment() -> Environment {
             .and_then(|system| Some(system.cpus().first()?.brand().trim().into()))
             .unwrap_or_default(),
         simd: simd.split('(').next().unwrap_or_default().to_lowercase(),
+        server: None,
         optimized: !cfg!(debug_assertions),
     }
 }

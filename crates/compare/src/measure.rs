@@ -1,4 +1,4 @@
-//! Runs the four operations on one backend, on one thread.
+//! Runs the four operations on one backend.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use cohortkit_core::{Error, Key, Operation, Result, Store};
 use crate::{
     Backend, BackendResult, ErrorSummary, Latency, Measurement, Operations, Outcome, accuracy,
     dataset::{Batch, Dataset},
-    meter::{Mark, Meter},
+    gauge::{Gauge, gauged},
     timing::{self, repeat, timed},
     units,
 };
@@ -21,9 +21,9 @@ pub struct Trial<'a> {
 }
 
 /// A store being filled, with the time and memory that it has taken.
-struct Filling {
+struct Filling<'a> {
     store: Box<dyn Store>,
-    start: Mark,
+    gauge: Gauge<'a>,
     mapping: Duration,
     writing: Duration,
 }
@@ -59,11 +59,10 @@ impl Trial<'_> {
 
     fn dictionary_bytes(&self) -> Result<u64> {
         let mut store = self.backend.open(self.data.activity.users())?;
-        let (mapped, bytes) = Meter::measure(|| {
-            store.resolve(self.data.activity.users())?;
-            store.compact()
-        });
-        mapped.map(|()| bytes)
+        let gauge = Gauge::start(self.backend);
+        store.resolve(self.data.activity.users())?;
+        store.compact()?;
+        gauge.bytes("ids:")
     }
 
     /// The full store, its insertion, and the bytes that it had before the cohorts were added.
@@ -95,11 +94,12 @@ impl Trial<'_> {
             cells * 24 + bytes.saturating_sub(active_bytes)
         };
         self.check_memory("its sets and the matrix", bytes + working)?;
-        let (answer, latency) = repeat(|| timed(|| self.data.retention(store)))?;
+        let ((answer, traffic), latency) =
+            repeat(|| gauged(self.backend, || self.data.retention(store)))?;
         let (error, error_map) = accuracy::of_retention(self.data, &answer);
         let wrong =
             self.if_exact(|| accuracy::wrong(accuracy::retention_counts(self.data, &answer)));
-        Ok(Measurement { wrong, error, error_map, ..measurement(bytes, latency) })
+        Ok(Measurement { traffic, wrong, error, error_map, ..measurement(bytes, latency) })
     }
 
     fn active(&self, store: &dyn Store, store_bytes: u64, bytes: u64) -> Result<Measurement> {
@@ -112,10 +112,11 @@ impl Trial<'_> {
             "its sets and the windows' unions",
             store_bytes + union * (window / 2 + 1),
         )?;
-        let (answer, latency) =
-            repeat(|| timed(|| active_users(store, timeline, self.data.window)))?;
+        let ((answer, traffic), latency) =
+            repeat(|| gauged(self.backend, || active_users(store, timeline, self.data.window)))?;
         let wrong = self.if_exact(|| accuracy::wrong(accuracy::active_counts(self.data, &answer)));
         Ok(Measurement {
+            traffic,
             wrong,
             error: accuracy::of_active(self.data, &answer),
             ..measurement(bytes, latency)
@@ -149,17 +150,20 @@ impl Trial<'_> {
         fill: impl Fn(Filling) -> Result<(Filling, T)>,
     ) -> Result<(Box<dyn Store>, T, Measurement)> {
         let mut mapping_times = Vec::new();
-        let ((store, result, bytes), latency) = repeat(|| {
+        let ((store, result, bytes, traffic), latency) = repeat(|| {
             let store = self.backend.open(self.data.activity.users())?;
             let (mapping, writing) = Default::default();
             let (mut filling, result) =
-                fill(Filling { store, start: Mark::now(), mapping, writing })?;
+                fill(Filling { store, gauge: Gauge::start(self.backend), mapping, writing })?;
             let bytes = filling.compact()?;
             mapping_times.push(filling.mapping);
-            Ok(((filling.store, result, bytes), filling.mapping + filling.writing))
+            Ok((
+                (filling.store, result, bytes, filling.gauge.traffic()),
+                filling.mapping + filling.writing,
+            ))
         })?;
         let dictionary_ns = has_dictionary.then(|| timing::latency(mapping_times).median_ns);
-        Ok((store, result, Measurement { dictionary_ns, ..measurement(bytes, latency) }))
+        Ok((store, result, Measurement { dictionary_ns, traffic, ..measurement(bytes, latency) }))
     }
 
     /// Maps a batch of users and writes it, timing those two steps alone.
@@ -176,7 +180,7 @@ impl Trial<'_> {
         filling.mapping += mapping;
         filling.writing += writing;
         drop((users, ids));
-        self.check_memory("its sets", filling.start.bytes_since())?;
+        self.check_memory("its sets", filling.gauge.heap.bytes_since())?;
         Ok(result)
     }
 
@@ -195,11 +199,11 @@ impl Trial<'_> {
     }
 }
 
-impl Filling {
+impl Filling<'_> {
     /// The bytes that the store holds in its smallest form.
     fn compact(&mut self) -> Result<u64> {
-        self.writing += timed(|| self.store.compact())?.1;
-        Ok(self.start.bytes_since())
+        self.writing += timed(|| self.store.commit().and_then(|()| self.store.compact()))?.1;
+        self.gauge.bytes("")
     }
 }
 
@@ -209,6 +213,7 @@ fn measurement(bytes: u64, latency: Latency) -> Measurement {
         latency,
         dictionary_ns: None,
         instructions: None,
+        traffic: None,
         wrong: None,
         error: None,
         error_map: None,

@@ -11,7 +11,17 @@ const SLACK: f64 = 1.25;
 impl Recommendations {
     /// Chooses a backend for each job.
     pub fn new(backends: &[BackendResult], budgets: &Budgets) -> Self {
-        let [retention, active, first_seen] = Job::ALL.map(|job| recommend(job, backends, budgets));
+        let [retention, active, first_seen] = Job::ALL.map(|job| {
+            let mut choice = recommend(job, backends, budgets);
+            // Whoever names a server also wants to know what to use there.
+            let remote =
+                Vec::from_iter(backends.iter().filter(|backend| backend.is_on_server()).cloned());
+            let there = recommend(job, &remote, budgets);
+            if !remote.is_empty() && there.backend != choice.backend {
+                choice.reason += &format!(" On Redis alone: {}", there.reason);
+            }
+            choice
+        });
         Self { retention, active, first_seen }
     }
 

@@ -64,6 +64,9 @@ pub struct Environment {
     pub simd: String,
     /// Whether it was a release build. Times from any other say little.
     pub optimized: bool,
+    /// The Redis server's kind and version, if one was measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
 }
 
 /// Where the events came from.
@@ -164,6 +167,13 @@ pub struct BackendResult {
     pub operations: Operations,
 }
 
+impl BackendResult {
+    /// Whether its sets were on a Redis server.
+    pub fn is_on_server(&self) -> bool {
+        self.name.starts_with("redis-")
+    }
+}
+
 /// What is measured on each backend.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Operations {
@@ -243,6 +253,9 @@ pub struct Measurement {
     /// The instructions that it ran under Callgrind, if they were added.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<u64>,
+    /// What passed to and from the server, for a backend on one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
     /// For an exact backend, its wrong answers, with those that `error` does not cover.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrong: Option<u64>,
@@ -260,6 +273,17 @@ impl Measurement {
         self.wrong.is_some_and(|wrong| wrong > 0)
             || self.error.is_some_and(|error| error.max > 0.0 || error.mean > 0.0)
     }
+}
+
+/// One run of an operation's exchanges with a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traffic {
+    /// Commands sent. A script is one.
+    pub commands: u64,
+    /// Waits for replies.
+    pub round_trips: u64,
+    /// Bytes sent and received.
+    pub bytes: u64,
 }
 
 /// The times of repeated runs.

@@ -97,7 +97,8 @@ impl Capabilities {
         if self.supports(operation) { Ok(()) } else { self.refuse(operation) }
     }
 
-    pub(crate) fn refuse<T>(&self, operation: Operation) -> Result<T> {
+    /// The error for an operation that the backend lacks.
+    pub fn refuse<T>(&self, operation: Operation) -> Result<T> {
         Err(Error::Unsupported { backend: self.backend, operation, reason: self.limitation })
     }
 }

@@ -34,6 +34,9 @@ pub enum Error {
     /// The request is past a documented limit of size.
     #[error("{0}")]
     TooLarge(String),
+    /// A durable store's file or server failed, or does not hold what it should.
+    #[error("{0}")]
+    Storage(String),
 }
 
 impl Error {

@@ -51,6 +51,11 @@ impl Estimate {
         self.offset(other.value, other.value - other.low, other.high - other.value)
     }
 
+    /// The sum of two counts, however their errors are related: the intervals are added end to end.
+    pub fn and(self, other: Self) -> Self {
+        Self::new(self.value + other.value, self.low + other.low, self.high + other.high)
+    }
+
     /// The difference of two counts, never negative. The interval is conservative when the errors
     /// move together, as they do for sketches that share members and a hash.
     pub fn minus(self, other: Self) -> Self {

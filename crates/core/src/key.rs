@@ -12,6 +12,11 @@ pub enum Unit {
     Month,
 }
 
+impl Unit {
+    /// Every unit, from the shortest.
+    pub const ALL: [Self; 4] = [Self::Hour, Self::Day, Self::Week, Self::Month];
+}
+
 impl fmt::Display for Unit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -27,7 +32,7 @@ impl FromStr for Unit {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        [Self::Hour, Self::Day, Self::Week, Self::Month]
+        Self::ALL
             .into_iter()
             .find(|unit| unit.to_string().eq_ignore_ascii_case(name))
             .ok_or_else(|| Error::Invalid("a period is hour, day, week or month".into()))
@@ -113,5 +118,13 @@ impl Key {
     /// The users who signed up in a period.
     pub fn signup(period: Period) -> Self {
         Self::Period(Subject::Signup, period)
+    }
+
+    /// What its users have in common, if it is a set of periods.
+    pub fn subject(&self) -> Option<&Subject> {
+        match self {
+            Self::Period(subject, _) | Self::Earlier(subject, _) => Some(subject),
+            Self::Seen => None,
+        }
     }
 }

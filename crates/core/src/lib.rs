@@ -12,6 +12,7 @@ mod key;
 mod labels;
 mod matrix;
 mod memory;
+mod parts;
 mod query;
 mod sorted;
 mod store;

@@ -59,6 +59,11 @@ impl Shape {
     pub fn with_counts(self, counts: Vec<u64>) -> Matrix {
         Matrix { shape: self, cells: Cells::Exact(counts) }
     }
+
+    /// The same with estimates.
+    pub fn with_estimates(self, estimates: Vec<Estimate>) -> Matrix {
+        Matrix { shape: self, cells: Cells::Estimated(estimates) }
+    }
 }
 
 /// The overlaps of row sets with column sets.
@@ -121,6 +126,20 @@ impl Matrix {
                 Ok(Estimate::overlap(*a_count, *b_count, a.union_count(b)?))
             },
         )
+    }
+
+    /// Adds the cells of a matrix of the same shape over other users.
+    pub(crate) fn add(&mut self, other: &Self) {
+        match (&mut self.cells, &other.cells) {
+            (Cells::Exact(mine), Cells::Exact(theirs)) => {
+                mine.iter_mut().zip(theirs).for_each(|(mine, theirs)| *mine += theirs);
+            }
+            (Cells::Estimated(mine), Cells::Estimated(theirs)) => {
+                mine.iter_mut().zip(theirs).for_each(|(mine, theirs)| *mine = mine.and(*theirs));
+            }
+            // One of them has no column that is present, so neither has the sum.
+            _ => self.cells = Cells::Exact(Vec::new()),
+        }
     }
 
     /// One cell, or `None` outside the row's range of columns.

@@ -94,10 +94,7 @@ impl<C: Cohort> Store for MemoryStore<C> {
     }
 
     fn subjects(&self) -> Result<Vec<Subject>> {
-        let subjects = self.sets.keys().filter_map(|key| match key {
-            Key::Period(subject, _) | Key::Earlier(subject, _) => Some(subject),
-            Key::Seen => None,
-        });
+        let subjects = self.sets.keys().filter_map(Key::subject);
         Ok(BTreeSet::from_iter(subjects).into_iter().cloned().collect())
     }
 

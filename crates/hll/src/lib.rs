@@ -40,6 +40,17 @@ impl Hll {
         Ok(Self { precision, state: State::Sparse(Tokens::default()) })
     }
 
+    /// A sketch with these registers, each the highest rank that it has seen. Registers from another
+    /// hash, such as Redis's, combine only with others from that hash.
+    pub fn from_registers(registers: Vec<u8>) -> Result<Self> {
+        let empty = Self::new(registers.len().trailing_zeros() as u8)?;
+        let highest = registers.iter().copied().max().unwrap_or(0);
+        if !registers.len().is_power_of_two() || highest > 65 - empty.precision {
+            return Err(Error::Invalid("a register is out of range".into()));
+        }
+        Ok(if highest == 0 { empty } else { Self { state: State::Dense(registers), ..empty } })
+    }
+
     /// The base-2 logarithm of its number of registers.
     pub fn precision(&self) -> u8 {
         self.precision

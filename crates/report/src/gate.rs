@@ -36,6 +36,7 @@ pub fn markdown(verdict: &Verdict) -> String {
     let caveats = [
         ("Instruction counts", Figure::Instructions, &verdict.instruction_differences),
         ("Times", Figure::Time, &verdict.time_differences),
+        ("Server memory and traffic", Figure::Commands, &verdict.server_differences),
     ];
     for (figures, figure, differences) in caveats {
         if has(figure) && !differences.is_empty() {
@@ -54,10 +55,15 @@ pub fn markdown(verdict: &Verdict) -> String {
     } else {
         "not gated, since the baseline has none".into()
     };
+    let traffic = if has(Figure::Commands) {
+        format!("; traffic {}", percent(limits.traffic))
+    } else {
+        String::new()
+    };
     let time = limits.time.map_or("not gated".into(), percent);
     _ = writeln!(
         text,
-        "\nGrowth allowed: memory {memory}; error {error}; instructions {instructions}; time {time}."
+        "\nGrowth allowed: memory {memory}; error {error}; instructions {instructions}{traffic}; time {time}."
     );
     text + "\n<details><summary>Every operation</summary>\n\n"
         + &overview(verdict).to_markdown()
@@ -65,8 +71,16 @@ pub fn markdown(verdict: &Verdict) -> String {
 }
 
 fn overview(verdict: &Verdict) -> Table {
-    let mut table =
-        Table::new(["Backend", "Operation", "Memory", "Worst error", "Instructions", "Time"]);
+    let mut table = Table::new([
+        "Backend",
+        "Operation",
+        "Memory",
+        "Worst error",
+        "Instructions",
+        "Commands",
+        "Moved",
+        "Time",
+    ]);
     for checks in verdict.checks.chunk_by(|a, b| (&a.backend, a.task) == (&b.backend, b.task)) {
         let cell = |figures: &[Figure]| match checks
             .iter()
@@ -88,10 +102,12 @@ fn overview(verdict: &Verdict) -> Table {
             }
             Some(check) => format!("{} ({})", show(check.figure, check.current), finding(check)),
         };
-        let columns: [&[Figure]; 4] = [
+        let columns: [&[Figure]; 6] = [
             &[Figure::Memory, Figure::Presence],
             &[Figure::WorstError, Figure::Exactness],
             &[Figure::Instructions],
+            &[Figure::Commands],
+            &[Figure::Moved],
             &[Figure::Time],
         ];
         table.rows.push(
@@ -114,6 +130,8 @@ fn name(figure: Figure) -> &'static str {
         Figure::WorstError => "worst error",
         Figure::Coverage => "coverage",
         Figure::Instructions => "instructions",
+        Figure::Commands => "commands",
+        Figure::Moved => "bytes moved",
         Figure::Time => "time",
     }
 }
@@ -122,8 +140,8 @@ fn show(figure: Figure, value: Option<f64>) -> String {
     let Some(value) = value else { return "-".into() };
     match figure {
         Figure::Presence => "measured".into(),
-        Figure::Exactness | Figure::Instructions => count(value as u64),
-        Figure::Memory | Figure::Dictionary => bytes(value as u64),
+        Figure::Exactness | Figure::Instructions | Figure::Commands => count(value as u64),
+        Figure::Memory | Figure::Dictionary | Figure::Moved => bytes(value as u64),
         Figure::MeanError | Figure::WorstError | Figure::Coverage => percent(value),
         Figure::Time => duration(value as u64),
     }

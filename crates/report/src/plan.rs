@@ -20,9 +20,11 @@ pub fn text(plan: &Plan, forecasts: &[Forecast]) -> String {
         "First-seen",
         "Its error",
     ]);
+    let has_shards = forecasts.iter().any(|forecast| forecast.shards.is_some());
+    table.header.extend(has_shards.then(|| "Shards".into()));
     for forecast in forecasts {
         let or = |figure: Option<String>, absent: &str| figure.unwrap_or_else(|| absent.into());
-        table.rows.push(vec![
+        let row = table.rows.push_mut(vec![
             forecast.backend.clone(),
             bytes(forecast.bytes),
             or((forecast.dictionary_bytes > 0).then(|| bytes(forecast.dictionary_bytes)), "none"),
@@ -32,6 +34,7 @@ pub fn text(plan: &Plan, forecasts: &[Forecast]) -> String {
             or(forecast.first_seen_bytes.map(bytes), "unsupported"),
             or(forecast.first_seen_error.map(percent), ""),
         ]);
+        row.extend(has_shards.then(|| or(forecast.shards.map(count), "")));
     }
     let workload = &plan.workload;
     let notes = forecasts.iter().filter_map(|forecast| {

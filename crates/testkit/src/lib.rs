@@ -3,6 +3,7 @@
 mod accuracy;
 mod encoding;
 mod operations;
+mod servers;
 mod store;
 
 use std::{collections::BTreeSet, fmt::Debug, path::PathBuf};
@@ -15,6 +16,7 @@ use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestRunner},
 };
+pub use servers::{RedisCluster, RedisServer, free_port, wait_until};
 pub use store::check_store;
 
 /// The conformance suite. `empty` carries the parameters to test; a sketch should be small enough

@@ -1,6 +1,6 @@
 //! The `peers` benchmark's figures, taken from criterion's folder.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,9 @@ pub struct Timing {
     pub library: String,
     /// The median, for each item.
     pub nanoseconds: f64,
+    /// What else the benchmark measured.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<String, u64>,
 }
 
 pub fn collect(folder: &Path) -> Result<Vec<Timing>> {
@@ -25,6 +28,9 @@ pub fn collect(folder: &Path) -> Result<Vec<Timing>> {
             let timing = || {
                 Some(Timing {
                     work: benchmark["group_id"].as_str()?.into(),
+                    notes: read("../notes.json").map_or(Some(BTreeMap::new()), |notes| {
+                        serde_json::from_value(notes).ok()
+                    })?,
                     library: benchmark["function_id"].as_str()?.into(),
                     nanoseconds: estimates["median"]["point_estimate"].as_f64()?
                         / benchmark["throughput"]["Elements"].as_f64()?,

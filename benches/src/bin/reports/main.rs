@@ -7,6 +7,7 @@ mod guide;
 mod kernels;
 mod page;
 mod peers;
+mod redis;
 mod rules;
 
 use std::path::Path;
@@ -39,6 +40,7 @@ fn main() -> Result<()> {
         ["render"] => {
             guide::render()?;
             peers::render()?;
+            redis::render()?;
             rules::render()?;
             page::method()
         }

@@ -68,7 +68,7 @@ pub fn render() -> Result<()> {
     page::publish("peers", page, &[])
 }
 
-fn ratio(ratio: f64) -> String {
+pub fn ratio(ratio: f64) -> String {
     let decimals = usize::from(ratio < 10.0) + usize::from(ratio < 1.0);
     format!("{ratio:.decimals$}×{}", if ratio < 0.995 { " (loss)" } else { "" })
 }

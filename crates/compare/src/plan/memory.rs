@@ -18,10 +18,10 @@ impl Structure {
             Self::Set => 9.0 * (members * 8.0 / 7.0).max(4.0).log2().ceil().exp2() + 16.0,
             Self::Bitmap => over_blocks(set, 16_384.0, |members, _| any(members) * (2048.0 + 24.0)),
             Self::Roaring => {
-                let container = |members: f64, runs: f64| {
-                    any(members) * 40.0 + (2.0 * members).min(4.0 * runs).min(8192.0)
-                };
-                320.0 + over_blocks(set, 65_536.0, container)
+                320.0
+                    + over_blocks(set, 65_536.0, |members, runs| {
+                        any(members) * 40.0 + container(members, runs)
+                    })
             }
             Self::Hll(sketch) => (4.0 * members).min(f64::from(1 << sketch.precision())),
             Self::Theta { k } => 8.0 * members.min(*k),
@@ -35,13 +35,18 @@ impl Structure {
     }
 }
 
+/// A Roaring container: an array, runs or bits, whichever is least.
+pub fn container(members: f64, runs: f64) -> f64 {
+    (2.0 * members).min(4.0 * runs).min(8192.0)
+}
+
 /// The chance that there are any, when this many are expected.
-fn any(members: f64) -> f64 {
+pub fn any(members: f64) -> f64 {
     -(-members).exp_m1()
 }
 
 /// Adds up `bytes` of each aligned block of ids, given its members and its runs of members.
-fn over_blocks(set: &Set, width: f64, bytes: impl Fn(f64, f64) -> f64) -> f64 {
+pub fn over_blocks(set: &Set, width: f64, bytes: impl Fn(f64, f64) -> f64) -> f64 {
     let (mut total, mut members, mut runs) = (0.0, 0.0, 0.0);
     for (ids, density) in &set.0 {
         let part =

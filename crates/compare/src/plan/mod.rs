@@ -5,6 +5,7 @@
 mod error;
 mod memory;
 mod population;
+mod redis;
 
 use cohortkit_bloom::Bloom;
 use cohortkit_core::{Dictionary, Error, IdSpace, Result, Unit};
@@ -52,6 +53,8 @@ pub struct Forecast {
     pub active_error: f64,
     /// The share of new users called old, if it can test-and-add.
     pub first_seen_error: Option<f64>,
+    /// On Redis, the nodes of a given size that hold it, each three quarters full.
+    pub shards: Option<u64>,
     /// A limit that the plan passes.
     pub note: Option<String>,
 }
@@ -69,6 +72,26 @@ enum Structure {
 impl Plan {
     /// Predicts a built-in backend's figures.
     pub fn forecast(&self, backend: &Backend) -> Result<Forecast> {
+        self.predict(backend, false)
+    }
+
+    /// The same in a Redis server's memory, with the shards that it needs if each node has this
+    /// many bytes. `None` for a size of HyperLogLog that Redis does not have.
+    pub fn forecast_on_redis(
+        &self,
+        backend: &Backend,
+        node_bytes: Option<u64>,
+    ) -> Result<Option<Forecast>> {
+        let (mut forecast, family) = (self.predict(backend, true)?, backend.capabilities().backend);
+        forecast.backend = format!("redis-{}", forecast.backend);
+        forecast.shards = node_bytes.map(|node| forecast.bytes.div_ceil((node / 4 * 3).max(1)));
+        if forecast.shards > Some(1) && matches!(family, "hll" | "theta") {
+            forecast.note = Some("keeps every set on one node, so it needs a larger one".into());
+        }
+        Ok((family != "hll" || backend.size() == Some(14.0)).then_some(forecast))
+    }
+
+    fn predict(&self, backend: &Backend, on_redis: bool) -> Result<Forecast> {
         self.check()?;
         let (workload, capabilities) = (&self.workload, backend.capabilities());
         let structure = match (capabilities.backend, backend.size()) {
@@ -81,6 +104,12 @@ impl Plan {
             _ => return Err(Error::Invalid(format!("there is no model of {}", backend.name()))),
         };
         let dictionary = match (workload.ids, capabilities.ids) {
+            (IdKind::Uuid, _) if on_redis && capabilities.exact => {
+                redis::dictionary(workload.users, 16)
+            }
+            (IdKind::Sparse, _) if on_redis && capabilities.exact => {
+                redis::dictionary(workload.users, 8)
+            }
             (IdKind::Uuid, IdSpace::Any | IdSpace::Dense) => memory::dictionary(workload.users, 16),
             (IdKind::Sparse, IdSpace::Dense) => memory::dictionary(workload.users, 8),
             _ => 0.0,
@@ -88,8 +117,10 @@ impl Plan {
 
         let (mut active, mut cohorts) = (dictionary, 0.0);
         let populations = self.populations()?;
+        let bytes = |set: Set| {
+            if on_redis { structure.bytes_on_redis(&set) } else { structure.bytes(&set) }
+        };
         for population in &populations {
-            let bytes = |set: Set| structure.bytes(&set);
             for (period, weight) in population.kept_periods() {
                 let segments = self.segments.iter().map(|&values| {
                     values as f64 * bytes(population.active(period, 1.0 / values as f64))
@@ -108,13 +139,13 @@ impl Plan {
             bytes: (active + cohorts) as u64,
             dictionary_bytes: dictionary as u64,
             active_bytes: active as u64,
-            first_seen_bytes: first_seen_error.map(|_| {
-                (dictionary + structure.bytes(&population.joined(0..population.periods))) as u64
-            }),
+            first_seen_bytes: first_seen_error
+                .map(|_| (dictionary + bytes(population.joined(0..population.periods))) as u64),
             retention_error: retention.map(|(mean, _)| mean),
             retention_worst: retention.map(|(_, worst)| worst),
             active_error: structure.active_error(population),
             first_seen_error,
+            shards: None,
             note: (dictionary > 0.0 && shards > 1).then(|| {
                 format!("needs {shards} stores, since a dictionary holds 4.29 billion ids")
             }),

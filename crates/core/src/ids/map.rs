@@ -54,9 +54,23 @@ impl IdMap {
         }
     }
 
+    /// The integers that stand for themselves, unless ids are hashed.
+    pub fn direct_range(&self) -> Option<Range<u64>> {
+        self.direct.clone()
+    }
+
     /// The backend's id for each user.
     pub fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>> {
-        let Some(direct) = &self.direct else {
+        Self::resolve_by(self.direct.as_ref(), users, |others| self.dictionary.resolve(others))
+    }
+
+    /// The same for a [`direct_range`](Self::direct_range) and a dictionary that are kept elsewhere.
+    pub fn resolve_by(
+        direct: Option<&Range<u64>>,
+        users: &Ids,
+        dictionary: impl FnOnce(&Ids) -> Result<Vec<u32>>,
+    ) -> Result<Vec<u64>> {
+        let Some(direct) = direct else {
             return Ok(users.iter().map(|id| id.fingerprint()).collect());
         };
         if let Some(integers) = users.integers()
@@ -64,13 +78,13 @@ impl IdMap {
         {
             return Ok(integers.to_vec());
         }
-        let numbered = |index: u32| direct.end + u64::from(index);
+        let numbered = |index: u32| direct.end.wrapping_add(index.into());
         let itself = |id| integer(id).filter(|integer| direct.contains(integer));
         if direct.is_empty() || users.iter().all(|id| itself(id).is_none()) {
-            return Ok(self.dictionary.resolve(users)?.into_iter().map(numbered).collect());
+            return Ok(dictionary(users)?.into_iter().map(numbered).collect());
         }
         let others = users.iter().filter(|&id| itself(id).is_none()).collect();
-        let mut indexes = self.dictionary.resolve(&others)?.into_iter();
+        let mut indexes = dictionary(&others)?.into_iter();
         Ok(users
             .iter()
             .filter_map(|id| itself(id).or_else(|| indexes.next().map(numbered)))

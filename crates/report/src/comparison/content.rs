@@ -51,8 +51,13 @@ impl Section {
                 &["Per id", "Dictionary", "Its time"],
             ),
         };
+        let traffic: &[&str] = if results.environment.server.is_some() {
+            &["Commands", "Trips", "Moved"]
+        } else {
+            &[]
+        };
         let mut table =
-            Table::new(["Backend", "Memory", "Time", "Spread"].iter().chain(extra).copied());
+            Table::new([&["Backend", "Memory", "Time", "Spread"], extra, traffic].concat());
         let mut reasons: Vec<(String, Vec<&str>)> = Vec::new();
         for backend in &results.backends {
             let outcome = job.map_or(&backend.operations.insert, |job| backend.operations.get(job));
@@ -61,7 +66,6 @@ impl Section {
                 (Outcome::Ok(measured), _) => row.extend(figures(results, job, backend, measured)),
                 (_, (status, reason)) => {
                     row.push(status.into());
-                    row.resize(table.header.len(), String::new());
                     let reason = format!("{status}, because {}.", reason.unwrap_or_default());
                     match reasons.iter_mut().find(|known| known.0 == reason) {
                         Some(known) => known.1.push(&backend.name),
@@ -69,6 +73,7 @@ impl Section {
                     }
                 }
             }
+            row.resize(table.header.len(), String::new());
             table.rows.push(row);
         }
         let notes = reasons
@@ -113,6 +118,9 @@ fn figures(
             backend.dictionary_bytes.filter(|&size| size > 0).map_or("none".into(), bytes),
             or_dash(measured.dictionary_ns.map(duration)),
         ]),
+    }
+    if let Some(traffic) = measured.traffic {
+        cells.extend([count(traffic.commands), count(traffic.round_trips), bytes(traffic.bytes)]);
     }
     cells
 }
@@ -173,7 +181,11 @@ pub fn method(results: &Results) -> Vec<(&'static str, String)> {
         _ => String::new(),
     };
     let period = &workload.period;
-    vec![
+    let redis = machine.server.iter().map(|server| ("Redis", format!(
+        "The redis- backends ran on {server}, in a namespace of their own. Their memory is the server's MEMORY USAGE of each key, and their time includes the network. \
+         Those that end in -server count there; the others fetch each set once and count here, on up to four threads. \
+         Commands, round trips and bytes moved are for one run of the whole operation.")));
+    let topics = vec![
         ("Backends", "set is a hash set, bitmap has a bit for each id, and roaring is a compressed bitmap: all exact. \
              hll-p14 is HyperLogLog with 2^14 registers, theta-k4096 a Theta sketch that samples 4,096 hashes, \
              and bloom-0.01 a Bloom filter with at most 1% false positives.".into()),
@@ -186,11 +198,12 @@ pub fn method(results: &Results) -> Vec<(&'static str, String)> {
              Exact backends need a dictionary for text ids, and bitmaps also for scattered integers; its bytes and time are charged to them. \
              Sketches hash ids instead. Every Bloom filter is sized for all the users, since only like filters merge.".into()),
         ("Time", "The median of repeated runs of the whole operation on one thread, each computed afresh. \
-             The spread is half the distance between the quartiles. These are structures in one process: no network is included.".into()),
+             The spread is half the distance between the quartiles. No network is included unless the backend is on a server.".into()),
         ("Error", "Against a direct tally of the events, which also checks the exact backends. Retention counts complete cells past offset 0, unweighted, so a small cohort can give the worst cell. \
              Coverage is the share of 95% intervals that held the truth. Cells share their sketches, so coverage on one data set can stray far from 95%.".into()),
         ("Recommendation", "The least memory within the budgets; among those within 25% of that, the fastest. \
              With no error budget, only exact backends qualify.".into()),
         ("Machine", format!("cohortkit {} on {} ({}), with {} instructions.", machine.version, machine.cpu, machine.platform, machine.simd)),
-    ]
+    ];
+    topics.into_iter().chain(redis).collect()
 }

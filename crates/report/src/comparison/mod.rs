@@ -55,7 +55,7 @@ pub fn markdown(results: &Results) -> String {
 /// A row for each backend and operation. A figure that was not measured is blank.
 pub fn csv(results: &Results) -> String {
     const HEADER: &str = "backend,operation,status,bytes,dictionary_bytes,median_ns,p25_ns,p75_ns,\
-                          error_mean,error_max,coverage,reason\n";
+                          error_mean,error_max,coverage,reason,commands,round_trips,bytes_moved\n";
     let mut rows = Vec::new();
     for backend in &results.backends {
         for task in Task::ALL {
@@ -76,6 +76,9 @@ pub fn csv(results: &Results) -> String {
                     error.and_then(|e| e.coverage),
                     reason,
                 ),
+                measured
+                    .and_then(|m| m.traffic)
+                    .map_or([None; 3], |t| [t.commands, t.round_trips, t.bytes].map(Some)),
             ));
         }
     }

@@ -1,0 +1,126 @@
+//! Our Redis stores against the usual recipe, and against each other.
+
+use anyhow::{Context, Result};
+use askama::Template;
+use cohortkit_compare::{
+    Results, Task,
+    units::{bytes, count, duration, percent},
+};
+use cohortkit_report::Table;
+
+use crate::{files, kernels::Timing, page, peers::ratio};
+
+/// Each server's name in the results files, and its title.
+const SERVERS: [(&str, &str); 2] = [("7", "Redis 7.0"), ("8", "Redis 8")];
+
+#[derive(Template)]
+#[template(path = "redis.md", escape = "none")]
+struct Page {
+    matrix: String,
+    load: String,
+    /// Each title, and its table.
+    comparisons: Vec<(String, String)>,
+}
+
+pub fn render() -> Result<()> {
+    let mut matrix =
+        Table::new(["Server", "Ids", "Counted", "Time", "Ratio", "Target", "Memory", "Moved"]);
+    let mut load = Table::new(["Server", "Ids", "cohortkit", "SETBIT", "Ratio", "Target"]);
+    let mut comparisons = Vec::new();
+    for (server, title) in SERVERS {
+        let timings: Vec<Timing> = files::load(&format!("kernels-redis-{server}"))?;
+        for (ids, target) in [("sequential", 20), ("shuffled", if server == "7" { 8 } else { 3 })] {
+            let find = |work: &str, library: &str| {
+                let found = timings.iter().find(|timing| {
+                    timing.work == format!("redis-{work}/{ids}") && timing.library == library
+                });
+                found.with_context(|| format!("{work} was not run for {library}"))
+            };
+            let verdict = |times: f64, target: u8| {
+                format!("{target}×, {}", if times >= target.into() { "met" } else { "not met" })
+            };
+            let ways = [
+                ("cohortkit", "here, after fetching"),
+                ("cohortkit-server", "in the server"),
+                ("BITOP", "by the recipe"),
+            ];
+            for (library, way) in ways {
+                let run = find("matrix", library)?;
+                let times = find("matrix", "BITOP")?.nanoseconds / run.nanoseconds;
+                let [memory, moved] = ["memory", "moved"]
+                    .map(|figure| run.notes.get(figure).map_or("-".into(), |&size| bytes(size)));
+                let target =
+                    if library == "cohortkit" { verdict(times, target) } else { String::new() };
+                matrix.rows.push(vec![
+                    title.into(),
+                    ids.into(),
+                    way.into(),
+                    duration(run.nanoseconds as u64),
+                    ratio(times),
+                    target,
+                    memory,
+                    moved,
+                ]);
+            }
+            let [ours, theirs] =
+                [find("load", "cohortkit")?.nanoseconds, find("load", "SETBIT")?.nanoseconds];
+            let rate = |nanoseconds: f64| format!("{} ids/s", page::short(1e9 / nanoseconds));
+            load.rows.push(vec![
+                title.into(),
+                ids.into(),
+                rate(ours),
+                rate(theirs),
+                ratio(theirs / ours),
+                verdict(theirs / ours, 5),
+            ]);
+        }
+    }
+    for ids in ["shuffled", "uuid"] {
+        let results: Results = files::load(&format!("redis-{ids}"))?;
+        let server = results.environment.server.as_deref().unwrap_or_default();
+        comparisons.push((
+            format!("{} users with {ids} ids, on {server}", count(results.workload.users)),
+            backends(&results).to_markdown(),
+        ));
+    }
+    page::publish(
+        "redis",
+        Page { matrix: matrix.to_markdown(), load: load.to_markdown(), comparisons },
+        &[],
+    )
+}
+
+fn backends(results: &Results) -> Table {
+    let mut table = Table::new([
+        "Backend",
+        "Memory",
+        "Dictionary",
+        "Insertion",
+        "Matrix",
+        "Its commands",
+        "Moved",
+        "Worst cell",
+        "First-seen",
+    ]);
+    for backend in results.backends.iter().filter(|backend| backend.is_on_server()) {
+        let measured = |task| backend.operations.get(task).ok();
+        let (time, matrix) = (
+            |task| measured(task).map(|it| duration(it.latency.median_ns)),
+            measured(Task::Retention),
+        );
+        let traffic = matrix.and_then(|matrix| matrix.traffic);
+        let cells = [
+            Some(backend.name.clone()),
+            backend.bytes.map(bytes),
+            backend.dictionary_bytes.filter(|&size| size > 0).map(bytes),
+            time(Task::Insert),
+            time(Task::Retention),
+            traffic.map(|traffic| count(traffic.commands)),
+            traffic.map(|traffic| bytes(traffic.bytes)),
+            matrix.and_then(|matrix| matrix.error).map(|error| percent(error.max)),
+            time(Task::FirstSeen),
+        ];
+        table.rows.push(cells.map(|cell| cell.unwrap_or_else(|| "-".into())).into());
+    }
+    table
+}

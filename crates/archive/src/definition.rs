@@ -1,0 +1,124 @@
+use std::{fmt::Display, str::FromStr};
+
+use cohortkit_analytics::{Calendar, WeekStart};
+use cohortkit_core::{Error, Result, Unit};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// What every ingest into an archive must agree on. Were one to leave out a column that another
+/// had, that column's sets would read as empty.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    /// The calendar's IANA zone.
+    pub zone: String,
+    /// The first day of its weeks.
+    #[serde(serialize_with = "write_name", deserialize_with = "read_name")]
+    pub week_start: WeekStart,
+    /// The lengths of period that are kept.
+    #[serde(serialize_with = "write_names", deserialize_with = "read_names")]
+    pub units: Vec<Unit>,
+    /// Whether events have names.
+    pub events: bool,
+    /// Whether cohorts come from a list of signups.
+    pub signups: bool,
+    /// The segment columns.
+    pub segments: Vec<String>,
+}
+
+impl Default for Definition {
+    /// Days, weeks from Monday and months, in UTC, of activity alone.
+    fn default() -> Self {
+        Self {
+            zone: "UTC".into(),
+            week_start: WeekStart::Monday,
+            units: vec![Unit::Day, Unit::Week, Unit::Month],
+            events: false,
+            signups: false,
+            segments: Vec::new(),
+        }
+    }
+}
+
+impl Definition {
+    /// The calendar of one of its units.
+    pub fn calendar(&self, unit: Unit) -> Result<Calendar> {
+        if !self.units.contains(&unit) {
+            return Err(Error::Invalid(format!(
+                "the store has no {unit}s: its periods are {}",
+                list(&self.units)
+            )));
+        }
+        Calendar::new(unit, &self.zone, self.week_start)
+    }
+
+    /// The calendar to record events in, so that each of its units can be made of them.
+    pub fn finest_calendar(&self) -> Result<Calendar> {
+        let unit = if self.units.contains(&Unit::Hour) { Unit::Hour } else { Unit::Day };
+        Calendar::new(unit, &self.zone, self.week_start)
+    }
+
+    /// Fails, naming the first difference, unless `asked` means the same.
+    pub fn require(&self, asked: &Self) -> Result<()> {
+        let aspects = |definition: &Self| {
+            let Self { zone, week_start, units, events, signups, segments } =
+                definition.clone().normal()?;
+            Ok([
+                format!("the zone {zone}"),
+                format!("weeks that start on {week_start}"),
+                format!("the periods {}", list(&units)),
+                if events { "event names" } else { "no event names" }.into(),
+                if signups { "cohorts from signups" } else { "no signups" }.into(),
+                if segments.is_empty() {
+                    "no segment columns".into()
+                } else {
+                    format!("the segment columns {segments:?}")
+                },
+            ])
+        };
+        match aspects(self)?
+            .into_iter()
+            .zip(aspects(asked)?)
+            .find(|(stored, asked)| stored != asked)
+        {
+            Some((stored, asked)) => {
+                Err(Error::Invalid(format!("the store has {stored}, and this request has {asked}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn normal(mut self) -> Result<Self> {
+        self.zone = self.finest_calendar()?.zone().into();
+        self.units.sort();
+        self.units.dedup();
+        self.segments.sort();
+        self.segments.dedup();
+        if self.units.is_empty() {
+            return Err(Error::Invalid("a store needs at least one length of period".into()));
+        }
+        Ok(self)
+    }
+}
+
+fn list(units: &[Unit]) -> String {
+    Vec::from_iter(units.iter().map(Unit::to_string)).join(",")
+}
+
+fn write_name<S: Serializer>(value: &impl Display, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(value)
+}
+
+fn read_name<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(from: D) -> Result<T, D::Error> {
+    String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+}
+
+fn write_names<S: Serializer>(units: &[Unit], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(&list(units))
+}
+
+fn read_names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Unit>, D::Error> {
+    String::deserialize(from)?
+        .split(',')
+        .map(str::parse)
+        .collect::<Result<_>>()
+        .map_err(serde::de::Error::custom)
+}

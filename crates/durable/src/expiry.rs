@@ -1,0 +1,100 @@
+//! Dropping periods, in steps that the header records, so that the next drop finishes one that
+//! was cut off.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use cohortkit_core::{Period, Result, Unit};
+
+use crate::{
+    DurableStore, Name,
+    catalog::{Header, Index, Shelf, just, periods},
+};
+
+impl DurableStore {
+    pub(crate) fn expire(&self, horizon: Period) -> Result<()> {
+        let unit = horizon.unit;
+        let mut header = self.change_header(|header| {
+            header.revision += u64::from(header.track(unit).horizon < Some(horizon.index));
+            let track = header.track_mut(unit);
+            track.horizon = track.horizon.max(Some(horizon.index));
+            if !track.dropped().is_empty() {
+                track.recorded.remove(track.dropped());
+            }
+            Ok(())
+        })?;
+        let old = periods(unit, &header.track(unit).indexed).filter(|&old| header.is_dropped(old));
+        for period in Vec::from_iter(old) {
+            let is_whole = self.fold(&header, period)?;
+            header = self.change_header(|header| {
+                // Unless another writer has dropped it meanwhile, and so deleted its chunks.
+                if header.lists(Shelf::Period(period)) {
+                    header.revision += 1;
+                    let track = header.track_mut(unit);
+                    track.indexed.remove(just(period));
+                    track.folded.insert(just(period));
+                    track.lost.extend((!is_whole).then(|| just(period)));
+                }
+                Ok(())
+            })?;
+        }
+        periods(unit, &header.track(unit).folded).try_for_each(|period| self.delete(period))
+    }
+
+    /// Empties the periods with these indexes, so that they can be written afresh whatever they had
+    /// lost. Those that were dropped are taken to be about to reach the earlier sets again.
+    pub fn clear(&mut self, unit: Unit, indexes: Range<i32>) -> Result<()> {
+        self.flush()?;
+        if indexes.is_empty() {
+            return Ok(());
+        }
+        let header = self.change_header(|header| {
+            header.revision += 1;
+            let track = header.track_mut(unit);
+            track.recorded.remove(indexes.clone());
+            track.lost.remove(indexes.clone());
+            Ok(())
+        })?;
+        let listed = periods(unit, &header.track(unit).indexed);
+        listed
+            .filter(|period| indexes.contains(&period.index))
+            .try_for_each(|period| self.delete(period))
+    }
+
+    /// Adds a period's sets to the earlier ones, and says whether all of them were there.
+    fn fold(&self, header: &Header, period: Period) -> Result<bool> {
+        let Some(index) = self.index(period)? else { return Ok(false) };
+        let sets = Vec::from_iter(index.iter().map(|(name, parts)| {
+            (Shelf::Earlier(period.unit).key(name), Shelf::Period(period).path(name), parts)
+        }));
+        let chunks = sets.iter().flat_map(|(earlier, path, parts)| {
+            parts.iter().cloned().flatten().map(move |part| (earlier, part, Name { path, part }))
+        });
+        let (merged, _) =
+            self.write(header, &Vec::from_iter(chunks), &BTreeSet::new(), |merges| {
+                self.layout.merge(merges)
+            })?;
+        Ok(!merged.contains(&false))
+    }
+
+    fn delete(&self, period: Period) -> Result<()> {
+        let shelf = Shelf::Period(period);
+        let index = self.index(period)?.unwrap_or_default();
+        let sets = Vec::from_iter(index.iter().map(|(name, parts)| (shelf.path(name), parts)));
+        let chunks = sets.iter().flat_map(|(path, parts)| {
+            parts.iter().cloned().flatten().map(move |part| Name { path, part })
+        });
+        self.space.delete(&Vec::from_iter(chunks))?;
+        self.space.delete(&[Name { path: &shelf.index_path(), part: 0 }])?;
+        let unlist = |header: &mut Header| {
+            let track = header.track_mut(period.unit);
+            track.indexed.remove(just(period));
+            track.folded.remove(just(period));
+            Ok(())
+        };
+        self.change_header(unlist).map(drop)
+    }
+
+    fn index(&self, period: Period) -> Result<Option<Index>> {
+        Ok(self.space.load(&[&Shelf::Period(period).index_path()])?.pop().flatten())
+    }
+}

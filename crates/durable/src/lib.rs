@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+
+mod catalog;
+mod dictionary;
+mod encoded;
+mod expiry;
+mod layout;
+mod reading;
+mod space;
+mod store;
+mod users;
+mod writing;
+
+pub use catalog::{Notes, Structure, escape};
+pub use encoded::Encoded;
+pub use layout::{Layout, Partition, Target, Window, Write};
+pub use space::{Name, Space, Swap};
+pub use store::DurableStore;

@@ -1,0 +1,174 @@
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use cohortkit_core::{Answer, Capabilities, Ids, Key, Period, Query, Result, Store, Subject, Unit};
+
+use crate::{
+    Layout, Notes, Space, Structure,
+    catalog::{HEADER, Header, periods},
+    dictionary::Trie,
+    writing::Pending,
+};
+
+/// A [`Store`] that outlives the process, and that other processes may use at the same time.
+///
+/// Inserts are held back until [`commit`](Store::commit), or until there are many.
+pub struct DurableStore {
+    pub(crate) space: Arc<dyn Space>,
+    pub(crate) layout: Box<dyn Layout>,
+    structure: Structure,
+    pub(crate) seed: u64,
+    pub(crate) trie: Trie,
+    pub(crate) pending: Pending,
+    pub(crate) damaged: BTreeSet<Key>,
+}
+
+impl DurableStore {
+    /// Opens the store in a space, or creates it if the space is empty. Fails if it holds another
+    /// structure.
+    pub fn open(
+        space: Arc<dyn Space>,
+        structure: Structure,
+        layout: Box<dyn Layout>,
+    ) -> Result<Self> {
+        let mut header = Header::load(&*space)?;
+        if header.is_none() {
+            if space.is_empty()? {
+                let new = Header::new(
+                    structure.clone(),
+                    space.seed().unwrap_or_else(|| RandomState::new().hash_one(())),
+                );
+                space.update(&[HEADER], |_, header| Ok(_ = header.get_or_insert(new.clone())))?;
+            }
+            header = Header::load(&*space)?;
+        }
+        let Header { structure: found, seed, .. } = header.ok_or_else(|| {
+            space.error(
+                "it holds data, but no store's header: delete that data, or use another place",
+            )
+        })?;
+        if found != structure {
+            return Err(
+                space.error(format_args!("the store's backend is {found}, not {structure}"))
+            );
+        }
+        let (trie, pending, damaged) = (Trie::new(seed), Pending::default(), BTreeSet::new());
+        Ok(Self { space, layout, structure, seed, trie, pending, damaged })
+    }
+
+    /// What its sets are.
+    pub fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
+    /// Where it is, with no password.
+    pub fn describe(&self) -> String {
+        self.space.describe()
+    }
+
+    /// The sets that could not take all that was written to them, having lost a chunk.
+    pub fn damaged(&self) -> &BTreeSet<Key> {
+        &self.damaged
+    }
+
+    /// What the layer above has noted.
+    pub fn notes(&self) -> Result<Notes> {
+        Ok(self.header()?.notes)
+    }
+
+    /// Changes the notes atomically, after every insert so far. `change` runs again if another
+    /// writer came between.
+    pub fn annotate(&mut self, mut change: impl FnMut(&mut Notes) -> Result<()>) -> Result<()> {
+        self.flush()?;
+        let annotate = |header: &mut Header| {
+            header.revision += 1;
+            change(&mut header.notes)
+        };
+        self.change_header(annotate).map(drop)
+    }
+
+    pub(crate) fn header(&self) -> Result<Header> {
+        let mut header = Header::load(&*self.space)?;
+        self.ours(&mut header).cloned()
+    }
+
+    /// Gives the header as it was left.
+    pub(crate) fn change_header(
+        &self,
+        mut change: impl FnMut(&mut Header) -> Result<()>,
+    ) -> Result<Header> {
+        let mut changed = None;
+        self.space.update(&[HEADER], |_, header| {
+            change(self.ours(header)?)?;
+            changed.clone_from(header);
+            Ok(())
+        })?;
+        self.ours(&mut changed).cloned()
+    }
+
+    fn ours<'h>(&self, header: &'h mut Option<Header>) -> Result<&'h mut Header> {
+        let ours = header.as_mut().filter(|header| header.seed == self.seed);
+        ours.ok_or_else(|| {
+            self.space.error("the store has been deleted, evicted or lost in a restart")
+        })
+    }
+}
+
+impl Store for DurableStore {
+    fn capabilities(&self) -> Capabilities {
+        self.layout.capabilities()
+    }
+
+    fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>> {
+        self.resolve_users(users)
+    }
+
+    fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()> {
+        self.pending.insert(self.layout.partition(), key, ids);
+        if self.pending.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
+        self.flush()?;
+        self.mark(key, ids)
+    }
+
+    fn record(&mut self, period: Period) -> Result<()> {
+        self.pending.periods.insert(period);
+        Ok(())
+    }
+
+    fn recorded(&self, unit: Unit) -> Result<Vec<Period>> {
+        Ok(periods(unit, &self.header()?.track(unit).recorded).collect())
+    }
+
+    fn horizon(&self, unit: Unit) -> Result<Option<Period>> {
+        Ok(self.header()?.track(unit).horizon.map(|index| Period { unit, index }))
+    }
+
+    fn subjects(&self) -> Result<Vec<Subject>> {
+        let subjects = self.keys()?.into_iter().filter_map(|key| key.subject().cloned());
+        Ok(BTreeSet::from_iter(subjects).into_iter().collect())
+    }
+
+    fn drop_before(&mut self, period: Period) -> Result<()> {
+        self.flush()?;
+        self.expire(period)
+    }
+
+    fn compact(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.flush()?;
+        self.space.commit()
+    }
+
+    fn run(&self, query: &Query) -> Result<Answer> {
+        self.answer(query)
+    }
+}

@@ -1,0 +1,158 @@
+//! Between users' own ids and those in the sets: resolving, listing and forgetting.
+
+use std::ops::Range;
+
+use cohortkit_core::{Dictionary, Error, Id, IdMap, IdSpace, Ids, Key, Operation, Result};
+
+use crate::{
+    DurableStore, Name, Target,
+    catalog::{Header, Shelf},
+    dictionary::{Action, Trie, UNKNOWN},
+    space::BATCH,
+    writing::{Parts, deal},
+};
+
+/// Integers stand for themselves at least this far to each side of a store's first users.
+const REACH: u64 = 1 << 24;
+
+impl DurableStore {
+    /// Fits a new store's id mapping to these users. Otherwise it is fitted to the first that are resolved.
+    pub fn fit(&self, users: &Ids) -> Result<()> {
+        self.fitted(users).map(drop)
+    }
+
+    fn fitted(&self, users: &Ids) -> Result<Header> {
+        self.change_header(|header| {
+            header.direct.get_or_insert_with(|| direct_range(users));
+            Ok(())
+        })
+    }
+
+    pub(crate) fn resolve_users(&mut self, users: &Ids) -> Result<Vec<u64>> {
+        if self.layout.capabilities().ids == IdSpace::Hashed || users.is_empty() {
+            return IdMap::new(IdSpace::Hashed).resolve(users);
+        }
+        let header = self.fitted(users)?;
+        let resolved =
+            IdMap::resolve_by(header.direct.as_ref(), users, |others| self.number(&header, others));
+        // What the trie remembers of a failed write may have been rolled back.
+        resolved.inspect_err(|_| self.trie = Trie::new(self.seed))
+    }
+
+    /// Each user's index. New users are numbered in order, which keeps a cohort's ids together.
+    fn number(&mut self, header: &Header, users: &Ids) -> Result<Vec<u32>> {
+        let mut distinct = Dictionary::default();
+        let (positions, distinct) = (distinct.resolve(users)?, distinct.into_ids());
+        let mut indexes = self.find(header, &distinct)?;
+        let new = Vec::from_iter((0..indexes.len()).filter(|&at| indexes[at] == UNKNOWN));
+        if !new.is_empty() {
+            if header.numbered == 0 {
+                Trie::plant(&*self.space)?;
+            }
+            let reserve = |header: &mut Header| {
+                let numbered = header.numbered.checked_add(new.len() as u32);
+                let full = || Error::TooLarge(format!("a dictionary holds at most {UNKNOWN} ids"));
+                header.numbered = numbered.ok_or_else(full)?;
+                Ok(())
+            };
+            let end = self.change_header(reserve)?.numbered;
+            let mut given = Vec::from_iter(end - new.len() as u32..end);
+            let ids = distinct.select(new.iter().copied());
+            self.trie.visit(&*self.space, Action::Add, &ids, &mut given)?;
+            new.into_iter().zip(given).for_each(|(at, index)| indexes[at] = index);
+        }
+        Ok(positions.into_iter().map(|at| indexes[at as usize]).collect())
+    }
+
+    fn find(&mut self, header: &Header, users: &Ids) -> Result<Vec<u32>> {
+        let mut indexes = vec![UNKNOWN; users.len()];
+        if header.numbered > 0 {
+            self.trie.visit(&*self.space, Action::Find, users, &mut indexes)?;
+        }
+        Ok(indexes)
+    }
+
+    /// Erases users from every set, then from the dictionary, and gives the number of memberships
+    /// that went. Fails on a sketch. If it is cut off, running it again finishes it.
+    pub fn forget(&mut self, users: &Ids) -> Result<usize> {
+        self.layout.capabilities().require(Operation::Removal)?;
+        self.flush()?;
+        let header = self.header()?;
+        let Some(direct) = header.direct.as_ref() else { return Ok(0) };
+        let mut ids = IdMap::resolve_by(Some(direct), users, |others| self.find(&header, others))?;
+        ids.retain(|&id| id != direct.end.wrapping_add(UNKNOWN.into()));
+        let mut parts = Parts::default();
+        deal(self.layout.partition(), &ids, &mut parts);
+
+        let keys = self.keys()?;
+        let sets = self.locate(&header, keys.iter())?;
+        let writes = sets.iter().flat_map(|set| {
+            let held = parts.iter().filter(|(part, _)| set.parts.contains(part));
+            held.map(|(&part, ids)| {
+                (Target { chunk: Name { path: &set.path, part }, exists: true }, &ids[..])
+            })
+        });
+        let removed = self.layout.remove(&Vec::from_iter(writes))?;
+        if header.numbered > 0 {
+            self.trie.visit(&*self.space, Action::Remove, users, &mut [])?;
+        }
+        Ok(removed.into_iter().sum())
+    }
+
+    /// Gives `sink` the members of each set by their own ids, in batches, and returns the sets that
+    /// are missing. Nothing of those is given. Fails on a sketch.
+    pub fn members<'k, E: From<Error>>(
+        &self,
+        keys: &'k [Key],
+        mut sink: impl FnMut(&Key, &Ids) -> Result<(), E>,
+    ) -> Result<Vec<&'k Key>, E> {
+        self.layout.capabilities().require(Operation::Enumeration)?;
+        let header = self.header()?;
+        let vouched = keys.iter().filter(|key| header.vouches_for(Shelf::of(key).0));
+        let sets = self.locate(&header, vouched)?;
+        let (names, indexes) = match self.header()?.numbered {
+            0 => Default::default(),
+            _ => Trie::entries(&*self.space)?,
+        };
+        let mut positions =
+            vec![usize::MAX; indexes.iter().max().map_or(0, |&last| last as usize + 1)];
+        indexes.into_iter().enumerate().for_each(|(at, index)| positions[index as usize] = at);
+        let first = header.direct.as_ref().map_or(0, |direct| direct.end);
+        let own = |id: u64| match id.checked_sub(first) {
+            None => Some(Id::Integer(id)),
+            Some(index) => names.get(*positions.get(index as usize)?),
+        };
+
+        let mut missing = std::collections::BTreeSet::from_iter(keys);
+        for set in sets {
+            let mut chunks = Vec::new();
+            for batch in Vec::from_iter(set.chunks(0..u64::MAX)).chunks(BATCH) {
+                chunks.extend(self.layout.members(batch)?);
+            }
+            let Some(chunks) = chunks.into_iter().collect::<Option<Vec<_>>>() else { continue };
+            for ids in chunks {
+                let users = ids.into_iter().map(own).collect::<Option<Ids>>();
+                sink(
+                    set.key,
+                    &users.ok_or_else(|| {
+                        self.space.error("the store changed meanwhile: try again")
+                    })?,
+                )?;
+            }
+            missing.remove(set.key);
+        }
+        Ok(missing.into_iter().collect())
+    }
+}
+
+/// Every exact structure gets dense ids here, since scattered ones would cost a chunk each. If the
+/// first users are integers that lie close together, there is room for many times as many.
+fn direct_range(users: &Ids) -> Range<u64> {
+    let fitted = IdMap::fitted(IdSpace::Dense, users).direct_range().unwrap_or_default();
+    if fitted.is_empty() {
+        return 0..0;
+    }
+    let reach = (fitted.end - fitted.start).saturating_mul(8).max(REACH);
+    let wide = fitted.start.saturating_sub(reach)..fitted.end.saturating_add(reach);
+    IdMap::direct(wide).direct_range().filter(|range| !range.is_empty()).unwrap_or_default()
+}

@@ -1,0 +1,165 @@
+//! Writes go to chunks first, then to the indexes that list them, then to the header.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cohortkit_core::{Error, Key, Operation, Period, Result};
+use foldhash::HashMap;
+
+use crate::{
+    DurableStore, Name, Partition, Target,
+    catalog::{Header, Index, Shelf, just},
+};
+
+/// The most ids that are held back.
+const HELD: usize = 1 << 22;
+
+/// The ids of each part, in the order they came.
+pub type Parts = HashMap<u64, Vec<u64>>;
+
+#[derive(Default)]
+pub struct Pending {
+    sets: BTreeMap<Key, Parts>,
+    ids: usize,
+    pub periods: BTreeSet<Period>,
+}
+
+impl Pending {
+    pub fn insert(&mut self, partition: Partition, key: &Key, ids: &[u64]) {
+        if !ids.is_empty() {
+            deal(partition, ids, self.sets.entry(key.clone()).or_default());
+            self.ids += ids.len();
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.ids >= HELD
+    }
+}
+
+pub fn deal(partition: Partition, ids: &[u64], parts: &mut Parts) {
+    ids.iter().for_each(|&id| parts.entry(partition.part(id)).or_default().push(id));
+}
+
+impl DurableStore {
+    /// Writes what was held back. If that fails, it is let go: the caller writes it again.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        let Pending { mut sets, periods, .. } = std::mem::take(&mut self.pending);
+        if sets.is_empty() && periods.is_empty() {
+            return Ok(());
+        }
+        // Only test-and-add keeps count of a sketch's ids, so that it can grow.
+        let capabilities = self.layout.capabilities();
+        if !capabilities.exact
+            && capabilities.supports(Operation::TestAndAdd)
+            && let Some(parts) = sets.remove(&Key::Seen)
+        {
+            self.mark(&Key::Seen, &Vec::from_iter(parts.into_values().flatten()))?;
+        }
+        loop {
+            let before = self.header()?;
+            sets = redirect(&before, sets);
+            let chunks = sets.iter().flat_map(|(key, parts)| {
+                parts.iter().map(move |(&part, ids)| (key, part, &ids[..]))
+            });
+            let chunks = Vec::from_iter(chunks);
+            let (added, after) =
+                self.write(&before, &chunks, &periods, |writes| self.layout.add(writes))?;
+            if before.horizons() == after.horizons() {
+                let lost = chunks.iter().zip(added).filter(|(_, added)| !added);
+                self.damaged.extend(lost.map(|((key, ..), _)| (*key).clone()));
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) fn mark(&self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
+        self.layout.capabilities().require(Operation::TestAndAdd)?;
+        let (header, partition, mut parts) =
+            (self.header()?, self.layout.partition(), Parts::default());
+        if header.destination(key) != *key {
+            return Err(Error::Invalid("cannot test ids against a dropped period".into()));
+        }
+        deal(partition, ids, &mut parts);
+        let chunks = Vec::from_iter(parts.iter().map(|(&part, ids)| (key, part, &ids[..])));
+        let (marks, _) = self
+            .write(&header, &chunks, &BTreeSet::new(), |writes| self.layout.test_and_add(writes))?;
+        let marks = parts.keys().zip(marks).map(|(&part, marks)| Some((part, marks?.into_iter())));
+        let in_order = marks.collect::<Option<HashMap<_, _>>>().and_then(|mut marks| {
+            ids.iter().map(|&id| marks.get_mut(&partition.part(id))?.next()).collect()
+        });
+        in_order.ok_or_else(|| {
+            self.space
+                .error("part of the set has been deleted or evicted, so who is new is not known")
+        })
+    }
+
+    /// Has `apply` change chunks, each given by its set and part, then lists them and records the
+    /// periods. Also gives the header as it was left.
+    pub(crate) fn write<U: Copy, T>(
+        &self,
+        header: &Header,
+        chunks: &[(&Key, u64, U)],
+        periods: &BTreeSet<Period>,
+        apply: impl FnOnce(&[(Target, U)]) -> Result<T>,
+    ) -> Result<(T, Header)> {
+        let sets = Vec::from_iter(chunks.chunk_by(|a, b| a.0 == b.0).map(|chunks| {
+            let (shelf, name) = Shelf::of(chunks[0].0);
+            (shelf, shelf.path(&name), name, chunks)
+        }));
+        let shelves = Vec::from_iter(BTreeSet::from_iter(sets.iter().map(|set| set.0)));
+        let indexes =
+            BTreeMap::from_iter(shelves.iter().zip(header.indexes(&*self.space, &shelves)?));
+        let (mut targets, mut unlisted) = (Vec::new(), BTreeMap::<Shelf, Index>::new());
+        for (shelf, path, name, chunks) in &sets {
+            // With its index lost, a shelf gets no new chunks.
+            let listed = indexes[shelf].as_ref().map(|index| index.get(name));
+            for &(_, part, argument) in *chunks {
+                let exists =
+                    listed.is_none_or(|parts| parts.is_some_and(|parts| parts.contains(&part)));
+                targets.push((Target { chunk: Name { path, part }, exists }, argument));
+                if !exists {
+                    let parts =
+                        unlisted.entry(*shelf).or_default().entry(name.clone()).or_default();
+                    parts.insert(part..part + 1);
+                }
+            }
+        }
+        let result = apply(&targets)?;
+
+        let unlisted = Vec::from_iter(unlisted);
+        let paths = Vec::from_iter(unlisted.iter().map(|(shelf, _)| shelf.index_path()));
+        let paths = Vec::from_iter(paths.iter().map(String::as_str));
+        self.space.update(&paths, |position, index: &mut Option<Index>| {
+            let (shelf, new) = &unlisted[position];
+            if index.is_some() || !header.lists(*shelf) {
+                let index = index.get_or_insert_default();
+                for (name, parts) in new {
+                    index.entry(name.clone()).or_default().extend(parts.iter().cloned());
+                }
+            }
+            Ok(())
+        })?;
+        let header = self.change_header(|header| {
+            shelves.iter().for_each(|&shelf| header.list(shelf));
+            for &period in periods {
+                if !header.is_dropped(period) {
+                    header.track_mut(period.unit).recorded.insert(just(period));
+                }
+            }
+            Ok(())
+        })?;
+        Ok((result, header))
+    }
+}
+
+/// Turns writes to dropped periods into writes to the earlier sets.
+fn redirect(header: &Header, sets: BTreeMap<Key, Parts>) -> BTreeMap<Key, Parts> {
+    let mut redirected = BTreeMap::<Key, Parts>::new();
+    for (key, parts) in sets {
+        let set = redirected.entry(header.destination(&key)).or_default();
+        for (part, mut ids) in parts {
+            set.entry(part).and_modify(|held| held.append(&mut ids)).or_insert(ids);
+        }
+    }
+    redirected
+}

@@ -1,0 +1,263 @@
+//! Pipelines to one server or to a cluster, over the `redis` crate's connections.
+//!
+//! That crate's own cluster client refuses some of our commands in a pipeline, and sends a command
+//! again after a broken connection, which would make a new user read as seen.
+
+mod command;
+mod nodes;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use cohortkit_core::{Error, Result};
+use command::Route;
+pub use command::{Command, Lua, Script};
+use nodes::Nodes;
+pub use nodes::{Address, lock};
+use redis::{FromRedisValue, IntoConnectionInfo, RedisError, RedisResult, ServerError, Value};
+
+/// The most commands in one pipeline.
+const PIPELINE: usize = 2048;
+
+/// How long to wait for a server or a slot that is briefly unavailable.
+const PAUSE: Duration = Duration::from_millis(25);
+
+/// What has passed between a client and its servers.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// Commands sent. A script is one.
+    pub commands: u64,
+    /// Waits for replies. Pipelines sent to several nodes at once are one.
+    pub round_trips: u64,
+    /// Bytes sent and received, without TLS.
+    pub bytes: u64,
+}
+
+pub struct Client {
+    nodes: Nodes,
+    /// The URL, without credentials.
+    pub name: String,
+    /// Whether anything has been written since the last confirmation. A server that comes back may
+    /// have lost it, so a broken connection is then an error.
+    unconfirmed: AtomicBool,
+    pub traffic: Mutex<Traffic>,
+}
+
+/// A command's position, and the node that a moving slot has sent it to.
+type Attempt = (usize, Option<Address>);
+
+impl Client {
+    pub fn connect(url: &str, timeout: Duration) -> Result<Self> {
+        // The URL may hold a password, so no message repeats it.
+        let nodes = url.into_connection_info().ok().and_then(|info| Nodes::new(info, timeout));
+        let nodes = nodes.ok_or_else(|| {
+            Error::Invalid(
+                "a Redis URL is redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for \
+                 TLS, with any of @ : / ? # % in the password percent-encoded"
+                    .into(),
+            )
+        })?;
+        let (scheme, (host, port)) = (url.split(':').next().unwrap_or_default(), &nodes.named);
+        let name = format!("{scheme}://{host}:{port}");
+        let client = Self { nodes, name, unconfirmed: false.into(), traffic: Mutex::default() };
+        let slots = client.nodes.ask_for_slots(&client.nodes.named);
+        slots.map_err(|cause| client.error(format_args!("cannot connect: {cause}")))?;
+        Ok(client)
+    }
+
+    pub fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Storage(format!("{}: {cause}", self.name))
+    }
+
+    pub fn primaries(&self) -> Vec<Address> {
+        self.nodes.primaries()
+    }
+
+    pub fn confirm(&self) {
+        self.unconfirmed.store(false, Ordering::Relaxed);
+    }
+
+    /// Each command's reply. Fails if the server refused any.
+    pub fn query<T: FromRedisValue>(&self, commands: &[Command]) -> Result<Vec<T>> {
+        let read = |(reply, command): (Value, &Command)| match reply {
+            Value::ServerError(refusal) => Err(self.refused(command, &refusal)),
+            reply => T::from_redis_value(reply).map_err(|_| {
+                self.error(format_args!("{} does not hold what it should", command.key))
+            }),
+        };
+        self.send(commands, true)?.into_iter().zip(commands).map(read).collect()
+    }
+
+    /// Each command's reply, which may be a refusal. It does not wait for a slot to finish moving.
+    pub fn try_each(&self, commands: &[Command]) -> Result<Vec<Value>> {
+        self.send(commands, false)
+    }
+
+    fn send(&self, commands: &[Command], is_patient: bool) -> Result<Vec<Value>> {
+        let mut replies = vec![Value::Nil; commands.len()];
+        for (commands, replies) in commands.chunks(PIPELINE).zip(replies.chunks_mut(PIPELINE)) {
+            if commands.iter().any(|command| command.grows.is_some()) {
+                self.unconfirmed.store(true, Ordering::Relaxed);
+            }
+            self.send_until_answered(commands, replies, is_patient)?;
+        }
+        Ok(replies)
+    }
+
+    fn send_until_answered(
+        &self,
+        commands: &[Command],
+        replies: &mut [Value],
+        is_patient: bool,
+    ) -> Result<()> {
+        let mut attempts = Vec::from_iter((0..commands.len()).map(|position| (position, None)));
+        let (start, mut loading) = (Instant::now(), false);
+        while !attempts.is_empty() {
+            let is_late = || start.elapsed() > self.nodes.timeout;
+            match self.exchange(commands, &attempts, replies, loading) {
+                Ok(()) => {}
+                Err(cause)
+                    if cause.is_io_error()
+                        && !is_late()
+                        && !self.unconfirmed.load(Ordering::Relaxed) =>
+                {
+                    std::thread::sleep(PAUSE);
+                    self.nodes.refresh();
+                    continue;
+                }
+                Err(cause) => return Err(self.broken(&cause)),
+            }
+            let mut causes = HashSet::new();
+            attempts.retain_mut(|(position, redirected)| {
+                let Value::ServerError(refusal) = &replies[*position] else { return false };
+                let error = RedisError::from(refusal.clone());
+                let node = error.redirect_node().map(|(address, _)| address.rsplit_once(':'));
+                *redirected = node
+                    .flatten()
+                    .and_then(|(host, port)| Some(self.nodes.address(host, port.parse().ok()?)));
+                let passing = ["MOVED", "ASK", "NOSCRIPT", "TRYAGAIN", "CLUSTERDOWN", "LOADING"];
+                let cause = passing.into_iter().find(|&code| code == refusal.code());
+                let cause = cause.filter(|&cause| is_patient || cause != "TRYAGAIN");
+                causes.extend(cause);
+                cause.is_some() && !is_late()
+            });
+            loading |= causes.contains("NOSCRIPT");
+            if let Some(node) = attempts
+                .iter()
+                .find_map(|attempt| attempt.1.as_ref())
+                .filter(|_| causes.contains("MOVED"))
+            {
+                _ = self.nodes.ask_for_slots(node);
+            }
+            if ["TRYAGAIN", "CLUSTERDOWN", "LOADING"].iter().any(|cause| causes.contains(cause)) {
+                std::thread::sleep(PAUSE);
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends every node its pipeline, after its scripts if `loading`, then reads the replies.
+    fn exchange(
+        &self,
+        commands: &[Command],
+        attempts: &[Attempt],
+        replies: &mut [Value],
+        loading: bool,
+    ) -> RedisResult<()> {
+        let (slots, mut scripts) = (self.nodes.slots(), HashSet::new());
+        // For each node: the bytes, and whose each reply will be.
+        let mut pipelines = BTreeMap::<&Address, (Vec<u8>, Vec<Option<usize>>)>::new();
+        for (position, redirected) in attempts {
+            let command = &commands[*position];
+            let node = redirected.as_ref().unwrap_or_else(|| match &command.route {
+                Route::Node(node) => node,
+                Route::Slot(slot) => {
+                    &slots[slots.partition_point(|run| run.0 < *slot).min(slots.len() - 1)].1
+                }
+            });
+            let (bytes, owners) = pipelines.entry(node).or_default();
+            let mut push = |words: &redis::Cmd, owner| {
+                words.write_packed_command(bytes);
+                owners.push(owner);
+            };
+            if let Some(script) =
+                command.script.filter(|script| loading && scripts.insert((node, &script.source)))
+            {
+                push(redis::cmd("SCRIPT").arg("LOAD").arg(&script.source), None);
+            }
+            if redirected.is_some() {
+                push(&redis::cmd("ASKING"), None);
+            }
+            push(&command.words, Some(*position));
+        }
+
+        let mut connections = Vec::new();
+        for (&node, (bytes, _)) in &pipelines {
+            let mut connection = self.nodes.take(node)?;
+            connection.send_packed_command(bytes).inspect_err(|_| self.nodes.disconnect(node))?;
+            connections.push(connection);
+        }
+        let (mut sent, mut moved) = (0, 0);
+        for ((node, (bytes, owners)), mut connection) in pipelines.into_iter().zip(connections) {
+            (sent, moved) = (sent + owners.len(), moved + bytes.len());
+            for owner in owners {
+                let reply =
+                    connection.recv_response().inspect_err(|_| self.nodes.disconnect(node))?;
+                moved += wire_size(&reply);
+                match owner {
+                    Some(position) => replies[position] = reply,
+                    None => _ = reply.extract_error()?,
+                }
+            }
+            self.nodes.give_back(node, connection);
+        }
+        let mut traffic = lock(&self.traffic);
+        traffic.commands += sent as u64;
+        traffic.round_trips += 1;
+        traffic.bytes += moved as u64;
+        Ok(())
+    }
+
+    fn broken(&self, cause: &RedisError) -> Error {
+        let writing = match self.unconfirmed.swap(false, Ordering::Relaxed) {
+            true => " while writing",
+            false => "",
+        };
+        match cause.is_timeout() {
+            true => self.error(format_args!("no answer within {:?}{writing}", self.nodes.timeout)),
+            false => self.error(format_args!("the connection failed{writing}: {cause}")),
+        }
+    }
+
+    fn refused(&self, command: &Command, refusal: &ServerError) -> Error {
+        let (code, key) = (refusal.code(), &command.key);
+        let details = refusal.details().unwrap_or_default();
+        let details = details.split(" script: ").next().unwrap_or(details);
+        self.error(match code {
+            "WRONGTYPE" => format!(
+                "the key {key} holds the wrong type of value: something else has written to it"
+            ),
+            "OOM" => "the server is out of memory (maxmemory), and refuses writes".into(),
+            "READONLY" => "the server is a read-only replica: write to its primary".into(),
+            "NOAUTH" => "the server needs a password: redis://:PASSWORD@HOST".into(),
+            _ => format!("the server refused a command: {code} {details}"),
+        })
+    }
+}
+
+/// A reply's bytes in the protocol.
+fn wire_size(reply: &Value) -> usize {
+    let line = |number: usize| number.checked_ilog10().unwrap_or(0) as usize + 4;
+    match reply {
+        Value::Int(number) => line(number.unsigned_abs() as usize),
+        Value::BulkString(bytes) => line(bytes.len()) + bytes.len() + 2,
+        Value::Array(replies) => line(replies.len()) + replies.iter().map(wire_size).sum::<usize>(),
+        _ => 5,
+    }
+}

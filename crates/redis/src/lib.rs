@@ -1,0 +1,135 @@
+#![doc = include_str!("../README.md")]
+
+mod client;
+mod counting;
+mod foreign;
+mod layouts;
+mod scratch;
+mod space;
+
+use std::{sync::Arc, time::Duration};
+
+pub use client::Traffic;
+use client::{Client, Command};
+use cohortkit_core::Result;
+use cohortkit_durable::{DurableStore, Layout, Name, Structure, escape};
+pub use layouts::{BITMAP_CHUNK, SET_CHUNK};
+use redis::FromRedisValue;
+use scratch::Ledger;
+pub use scratch::Scratch;
+
+/// Where a query's counting is done.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Counting {
+    /// Here, after fetching each set once. It is the faster, and only reads.
+    #[default]
+    Fetch,
+    /// In the server, which moves far fewer bytes. What the server cannot or will not count, as a
+    /// replica will not, is fetched after all.
+    Server,
+}
+
+/// How to use a server.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// Separates data sets: every key starts with `cohortkit:NAMESPACE:`. By default, `default`.
+    pub namespace: String,
+    /// The longest wait for a connection, for a reply, or for a server to come back. By default, 10 s.
+    pub timeout: Duration,
+    /// Where counting is done.
+    pub counting: Counting,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            namespace: "default".into(),
+            timeout: Duration::from_secs(10),
+            counting: Counting::Fetch,
+        }
+    }
+}
+
+/// One namespace of a server or a cluster. Clones share connections.
+#[derive(Clone)]
+pub struct Redis {
+    client: Arc<Client>,
+    prefix: Arc<str>,
+    counting: Counting,
+    /// For a scratch namespace.
+    ledger: Option<Arc<Ledger>>,
+}
+
+impl Redis {
+    /// Connects to the server, or to the cluster of the node, at a `redis://` or `rediss://` URL.
+    pub fn connect(url: &str, options: &Options) -> Result<Self> {
+        Ok(Self {
+            client: Arc::new(Client::connect(url, options.timeout)?),
+            prefix: format!("cohortkit:{}:", escape(&options.namespace)).into(),
+            counting: options.counting,
+            ledger: None,
+        })
+    }
+
+    /// Opens or creates a store of Redis sets.
+    pub fn sets(&self) -> Result<DurableStore> {
+        self.store(Structure::named("set"), layouts::Sets(self.clone()))
+    }
+
+    /// Opens or creates a store of Redis bitmaps.
+    pub fn bitmaps(&self) -> Result<DurableStore> {
+        self.store(Structure::named("bitmap"), layouts::Bitmaps(self.clone()))
+    }
+
+    /// Opens or creates a store of Redis HyperLogLogs, which have 2^14 registers.
+    pub fn hyperloglogs(&self) -> Result<DurableStore> {
+        self.store(Structure::named("hll-p14"), layouts::HyperLogLogs(self.clone()))
+    }
+
+    /// Opens or creates a store of Bloom filters on plain strings, each sized for `capacity` ids.
+    pub fn bloom_filters(&self, capacity: u64, error_rate: f64) -> Result<DurableStore> {
+        let structure =
+            Structure { backend: format!("bloom-{error_rate}"), capacity: Some(capacity) };
+        self.store(structure, layouts::Filters::new(self.clone(), capacity, error_rate)?)
+    }
+
+    /// All that has passed over its connections.
+    pub fn traffic(&self) -> Traffic {
+        *client::lock(&self.client.traffic)
+    }
+
+    /// The eviction policy of a node that may evict keys with no expiry, as a store's are. `None`
+    /// if none may, or none will say.
+    pub fn eviction_policy(&self) -> Option<String> {
+        let nodes = self.info("memory").ok()?;
+        let limited = nodes.iter().filter(|node| node.get::<u64>("maxmemory") > Some(0));
+        limited
+            .filter_map(|node| node.get::<String>("maxmemory_policy"))
+            .find(|policy| policy.starts_with("allkeys"))
+    }
+
+    fn store(&self, structure: Structure, layout: impl Layout + 'static) -> Result<DurableStore> {
+        DurableStore::open(Arc::new(self.clone()), structure, Box::new(layout))
+    }
+
+    /// The part is the hash tag, so a cluster keeps each part of every set on one node.
+    fn key(&self, Name { path, part }: Name) -> String {
+        format!("{}{path}:{{{part}}}", self.prefix)
+    }
+
+    fn query<T: FromRedisValue>(
+        &self,
+        commands: impl IntoIterator<Item = Command>,
+    ) -> Result<Vec<T>> {
+        let commands = Vec::from_iter(commands);
+        let _admitted =
+            self.ledger.as_ref().map(|ledger| ledger.admit(self, &commands)).transpose()?;
+        self.client.query(&commands)
+    }
+
+    fn info(&self, section: &str) -> Result<Vec<redis::InfoDict>> {
+        let nodes = self.client.primaries();
+        self.client
+            .query(&Vec::from_iter(nodes.iter().map(|node| Command::on(node, "INFO").arg(section))))
+    }
+}

@@ -1,0 +1,197 @@
+//! A namespace for measuring in, on a server that may be doing real work.
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use cohortkit_core::{Error, Result};
+
+use crate::{
+    Counting, Redis, Traffic,
+    client::{Command, lock},
+};
+
+/// No escaped namespace has this mark.
+const PREFIX: &str = "cohortkit:!";
+
+/// A namespace whose lease has run out was left by a killed process.
+const LEASE_SECONDS: u64 = 900;
+
+/// The longest that a reading of the server's memory is trusted.
+const READING_LIFE: Duration = Duration::from_millis(250);
+
+/// The most that replies to a query may take of the server's memory.
+const REPLY_BYTES: u64 = 16 << 20;
+
+/// A namespace of its own that is emptied when dropped, and refuses with [`Error::TooLarge`] a write
+/// that would bring the server near eviction or the end of its memory.
+pub struct Scratch {
+    redis: Redis,
+    ledger: Arc<Ledger>,
+}
+
+#[derive(Default)]
+pub struct Ledger(Mutex<Account>);
+
+#[derive(Default)]
+pub struct Account {
+    keys: HashSet<String>,
+    written: u64,
+    /// What may still be written, and when the server's memory was read.
+    room: Option<(u64, Instant)>,
+    is_closed: bool,
+}
+
+impl Scratch {
+    /// Takes a new namespace on the server, and deletes any that a killed process left there.
+    pub fn new(server: &Redis) -> Result<Self> {
+        let left = server.scan(&format!("{PREFIX}*"), false)?;
+        let lease = |key: &String| key.split_inclusive(':').take(2).collect::<String>() + "lease";
+        delete(server, left.iter().filter(|key| left.binary_search(&lease(key)).is_err()))?;
+
+        let prefix = format!("{PREFIX}{:06x}:", RandomState::new().hash_one(()) >> 40).into();
+        let ledger = Arc::<Ledger>::default();
+        Ok(Self { redis: Redis { prefix, ledger: Some(ledger.clone()), ..server.clone() }, ledger })
+    }
+
+    /// The namespace, emptied of the last store.
+    pub fn empty(&self, counting: Counting) -> Result<Redis> {
+        self.clear(&mut lock(&self.ledger.0)).map(|()| Redis { counting, ..self.redis.clone() })
+    }
+
+    /// Empties it for good, from any thread, once the write in progress has ended.
+    pub fn close(&self) -> Result<()> {
+        let mut account = lock(&self.ledger.0);
+        account.is_closed = true;
+        self.clear(&mut account)
+    }
+
+    /// The server's memory for its keys whose paths start with `path`, by its own account of each.
+    pub fn bytes(&self, path: &str) -> Result<u64> {
+        let (account, start) = (lock(&self.ledger.0), format!("{}{path}", self.redis.prefix));
+        let usage = account
+            .keys
+            .iter()
+            .filter(|key| key.starts_with(&start))
+            .map(|key| Command::new("MEMORY USAGE", key.clone()).args(["SAMPLES", "0"]));
+        let sizes =
+            self.redis.aside(|| self.redis.client.query::<Option<u64>>(&Vec::from_iter(usage)))?;
+        Ok(sizes.into_iter().flatten().sum())
+    }
+
+    /// What its stores have sent and received.
+    pub fn traffic(&self) -> Traffic {
+        self.redis.traffic()
+    }
+
+    /// The server's kind and version, and its number of primaries if it is a cluster.
+    pub fn server(&self) -> Result<String> {
+        let nodes = self.redis.info("server")?;
+        let version = |kind: &str| {
+            Some(format!(
+                "{kind} {}",
+                nodes.first()?.get::<String>(&format!("{}_version", kind.to_lowercase()))?
+            ))
+        };
+        let server =
+            version("Valkey").or_else(|| version("Redis")).unwrap_or_else(|| "Redis".into());
+        Ok(if nodes.len() > 1 { format!("{server}, {} nodes", nodes.len()) } else { server })
+    }
+
+    fn clear(&self, account: &mut Account) -> Result<()> {
+        let lease = account.room.map(|_| self.redis.lease());
+        self.redis.aside(|| delete(&self.redis, account.keys.iter().chain(&lease)))?;
+        *account = Account { is_closed: account.is_closed, ..Account::default() };
+        Ok(())
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // If the server is gone, the next comparison there will sweep up.
+        _ = self.close();
+    }
+}
+
+fn delete<'a>(redis: &Redis, keys: impl Iterator<Item = &'a String>) -> Result<()> {
+    redis.client.confirm();
+    redis
+        .client
+        .query::<()>(&Vec::from_iter(keys.map(|key| Command::new("DEL", key.clone()))))
+        .map(drop)
+}
+
+impl Ledger {
+    /// Notes the keys that commands write, if there is room for them. They are to be sent before
+    /// the guard is dropped.
+    pub fn admit(
+        &self,
+        redis: &Redis,
+        commands: &[Command],
+    ) -> Result<Option<MutexGuard<'_, Account>>> {
+        // A key has an overhead, and a value is in the server's input buffer too.
+        let size =
+            |command: &Command| Some((command.grows? * 5 / 4 + command.bytes() * 2 + 64) as u64);
+        let Some(bytes) = commands.iter().filter_map(size).reduce(|a, b| a + b) else {
+            return Ok(None);
+        };
+        let mut account = lock(&self.0);
+        if account.is_closed {
+            return Err(redis.client.error("interrupted"));
+        }
+        let replies = (account.written + bytes).min(REPLY_BYTES);
+        let known = account
+            .room
+            .filter(|&(room, read)| room >= bytes + replies && read.elapsed() < READING_LIFE);
+        let (room, read) = known
+            .map_or_else(|| redis.aside(|| redis.room()).map(|room| (room, Instant::now())), Ok)?;
+        if room < bytes + replies {
+            return Err(Error::TooLarge(
+                "its sets would bring the server near the end of its memory".into(),
+            ));
+        }
+        if known.is_none() {
+            let renewal = Command::new("SET", redis.lease()).arg(("", "EX", LEASE_SECONDS));
+            redis.aside(|| redis.client.query::<()>(&[renewal]))?;
+        }
+        account.room = Some((room - bytes, read));
+        account.written += bytes;
+        account.keys.extend(
+            commands
+                .iter()
+                .filter(|command| command.grows.is_some())
+                .map(|command| command.key.clone()),
+        );
+        Ok(Some(account))
+    }
+}
+
+impl Redis {
+    fn lease(&self) -> String {
+        format!("{}lease", self.prefix)
+    }
+
+    /// What the fullest node can take and stay under nine tenths of `maxmemory`, or with none set,
+    /// under half its machine's memory.
+    fn room(&self) -> Result<u64> {
+        let room = |node: &redis::InfoDict| {
+            let limit = match node.get::<u64>("maxmemory")? {
+                0 => node.get::<u64>("total_system_memory")? / 2,
+                limit => limit / 10 * 9,
+            };
+            Some(limit.saturating_sub(node.get("used_memory")?))
+        };
+        let least = self.info("memory")?.iter().map(room).min().flatten();
+        least.ok_or_else(|| self.client.error("the server does not say how much memory it has"))
+    }
+
+    /// Does housekeeping, which is left out of the traffic.
+    fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (before, result) = (self.traffic(), work());
+        *lock(&self.client.traffic) = before;
+        result
+    }
+}

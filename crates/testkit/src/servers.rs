@@ -1,0 +1,155 @@
+//! Throwaway Redis servers on loopback. `COHORTKIT_REDIS_SERVER` names the program, which is
+//! otherwise `redis-server`.
+
+use std::{
+    net::TcpListener,
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use redis::{FromRedisValue, RedisResult};
+use tempfile::TempDir;
+
+/// A server that is killed when dropped.
+pub struct RedisServer {
+    port: u16,
+    arguments: Vec<String>,
+    folder: TempDir,
+    process: Child,
+}
+
+/// A port that was free a moment ago.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap().port()
+}
+
+/// Waits for something that should soon be true.
+///
+/// # Panics
+/// After a minute.
+#[track_caller]
+pub fn wait_until(mut is_done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_done() {
+        assert!(start.elapsed() < Duration::from_secs(60), "waited a minute in vain");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+impl RedisServer {
+    /// Starts one with these further arguments, such as `--maxmemory 8mb`, and no persistence.
+    ///
+    /// # Panics
+    /// If the program is not installed, or will not start.
+    pub fn start(arguments: &[&str]) -> Self {
+        // Another test may take a port between our finding it and the server's.
+        let tries = (0..5).find_map(|_| {
+            let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
+            let words = arguments.iter().flat_map(|words| words.split(' '));
+            let fixed = format!(
+                "--bind 127.0.0.1 --port {port} --cluster-port {} --logfile log",
+                free_port()
+            );
+            let arguments = Vec::from_iter(
+                fixed.split(' ').chain(["--save", ""]).chain(words).map(String::from),
+            );
+            let process = spawn(&arguments, &folder)?;
+            Some(Self { port, arguments, folder, process })
+        });
+        tries.expect("the Redis server would not start")
+    }
+
+    /// Its port.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Its URL.
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    /// Runs a command whose words are separated by spaces.
+    pub fn try_run<T: FromRedisValue>(&self, command: &str) -> RedisResult<T> {
+        let mut connection = redis::Client::open(self.url())?.get_connection()?;
+        redis::Cmd::new().arg(Vec::from_iter(command.split(' '))).query(&mut connection)
+    }
+
+    /// The same, for one that must succeed.
+    #[track_caller]
+    pub fn run<T: FromRedisValue>(&self, command: &str) -> T {
+        self.try_run(command).unwrap()
+    }
+
+    /// Its keys that match a glob, in order.
+    pub fn keys(&self, glob: &str) -> Vec<String> {
+        let mut keys: Vec<String> = self.run(&format!("KEYS {glob}"));
+        keys.sort();
+        keys
+    }
+
+    /// A field of `INFO`.
+    pub fn info<T: FromRedisValue>(&self, field: &str) -> Option<T> {
+        self.run::<redis::InfoDict>("INFO everything").get(field)
+    }
+
+    /// Kills it with no chance to save.
+    pub fn kill(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+
+    /// Kills it and starts it again, with whatever it had saved.
+    pub fn restart(&mut self) {
+        self.kill();
+        self.process = spawn(&self.arguments, &self.folder).expect("the port was taken meanwhile");
+    }
+}
+
+impl Drop for RedisServer {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn spawn(arguments: &[String], folder: &TempDir) -> Option<Child> {
+    let program = std::env::var_os("COHORTKIT_REDIS_SERVER").unwrap_or("redis-server".into());
+    let log = folder.path().join("log");
+    _ = std::fs::remove_file(&log);
+    let spawned =
+        Command::new(program).args(arguments).current_dir(folder).stdout(Stdio::null()).spawn();
+    let mut process = spawned.expect("redis-server is not installed: scripts/test installs it");
+    let is_ready =
+        || std::fs::read_to_string(&log).is_ok_and(|log| log.contains("Ready to accept"));
+    wait_until(|| is_ready() || process.try_wait().unwrap().is_some());
+    is_ready().then_some(process)
+}
+
+/// Three primaries, each with a third of the slots.
+pub struct RedisCluster {
+    /// In order of their slots.
+    pub nodes: [RedisServer; 3],
+}
+
+impl RedisCluster {
+    /// Starts one, and waits until every node knows the others.
+    pub fn start() -> Self {
+        let nodes = [(); 3].map(|()| RedisServer::start(&["--cluster-enabled yes"]));
+        for (nth, node) in nodes.iter().enumerate() {
+            node.run::<()>(&format!("CLUSTER SET-CONFIG-EPOCH {}", nth + 1));
+            node.run::<()>(&format!(
+                "CLUSTER ADDSLOTSRANGE {} {}",
+                nth * 16_384 / 3,
+                (nth + 1) * 16_384 / 3 - 1
+            ));
+        }
+        for (node, next) in nodes.iter().zip(nodes.iter().cycle().skip(1)) {
+            let (_, bus): (String, u16) = next.run("CONFIG GET cluster-port");
+            node.run::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", next.port));
+        }
+        wait_until(|| {
+            nodes.iter().all(|node| node.run::<String>("CLUSTER INFO").contains("cluster_state:ok"))
+        });
+        Self { nodes }
+    }
+}
