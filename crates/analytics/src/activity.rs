@@ -111,12 +111,18 @@ impl Activity {
         self.firsts(ACTIVE).take(self.timeline.periods().len())
     }
 
+    /// Each period's cohort: its signups if any were recorded, or else those who were first active.
+    pub fn cohorts(&self) -> impl Iterator<Item = Vec<u32>> {
+        let entry = if self.has_signups() { SIGNUP } else { ACTIVE };
+        self.firsts(entry).take(self.timeline.periods().len()).map(|users| users.joined)
+    }
+
     /// Every set that has users, as ascending positions in [`users`](Self::users): those of each
     /// period's activity, events and segment values, then each user's first recorded signup, then
-    /// the known users as [`Key::Earlier`]. No cohort is derived from the activity.
+    /// the known users as [`Key::Known`]. No cohort is derived from the activity.
     pub fn sets(&self) -> impl Iterator<Item = (Key, Vec<u32>)> {
         let signups = self.firsts(SIGNUP).map(|users| (Key::signup(users.period), users.joined));
-        let known = (Key::Earlier(Subject::Active, self.calendar.unit()), self.known.to_vec());
+        let known = (Key::Known, self.known.to_vec());
         let recorded = self.periods.iter().enumerate().flat_map(move |(position, sets)| {
             let sets = self.subjects.iter().zip(sets);
             let sets =

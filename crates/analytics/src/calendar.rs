@@ -3,7 +3,7 @@ use std::{fmt, str::FromStr};
 use cohortkit_core::{Error, Period, Result, Time, Unit};
 use jiff::{
     Timestamp,
-    civil::{Date, DateTime},
+    civil::{Date, DateTime, ISOWeekDate, Weekday},
     tz::Offset,
 };
 
@@ -159,6 +159,34 @@ impl Calendar {
             }
             _ => label,
         }
+    }
+
+    /// The period, of whatever unit, that a name stands for: one like a [`label`](Self::label) with
+    /// no offset, with any separators or none, and with or without leading zeros where it has them.
+    pub fn parse_label(&self, label: &str) -> Option<Period> {
+        let mut fields = Vec::from_iter(
+            label.split(|c| "-_:/. TWw".contains(c)).filter(|field| !field.is_empty()),
+        );
+        if let [digits] = fields[..] {
+            let pairs = (4..digits.len()).step_by(2).map(|at| digits.get(at..at + 2));
+            fields = [digits.get(..4)].into_iter().chain(pairs).collect::<Option<_>>()?;
+        }
+        let (year, rest) = fields.split_first()?;
+        let (year, rest) = (
+            year.parse().ok()?,
+            rest.iter().map(|field| field.parse().ok()).collect::<Option<Vec<i8>>>()?,
+        );
+        let (unit, date, hour) = match (label.contains(['W', 'w']), &rest[..]) {
+            (true, &[week]) if self.week_start == WeekStart::Monday => {
+                (Unit::Week, ISOWeekDate::new(year, week, Weekday::Monday).map(Date::from), 0)
+            }
+            (false, &[month]) => (Unit::Month, Date::new(year, month, 1), 0),
+            (false, &[month, day]) => (Unit::Day, Date::new(year, month, day), 0),
+            (false, &[month, day, hour @ 0..24]) => (Unit::Hour, Date::new(year, month, day), hour),
+            _ => return None,
+        };
+        let start = Self::midnight(date.ok()?).seconds() + i64::from(hour) * HOUR;
+        self.in_unit(unit).period(Time::Local(start)).ok()
     }
 
     /// The date in the zone at a time.

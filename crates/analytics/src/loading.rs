@@ -98,7 +98,8 @@ impl Activity {
         )
     }
 
-    fn has_signups(&self) -> bool {
+    /// Whether any signups were recorded, which then give the cohorts.
+    pub fn has_signups(&self) -> bool {
         self.periods.iter().filter_map(|sets| sets.get(SIGNUP)).any(|set| !Members::is_empty(set))
     }
 }

@@ -129,8 +129,8 @@ impl<'a> Planner<'a> {
     fn newcomers(&mut self) -> Result<Vec<SetId>> {
         self.store.capabilities().require(Operation::Difference)?;
         let (entry, oldest) = (self.entry.clone(), self.oldest()?);
-        let [dropped, known] = [entry.clone(), Subject::Active]
-            .map(|subject| self.query.key(Key::Earlier(subject, self.catalog.calendar.unit())));
+        let dropped = Key::Earlier(entry.clone(), self.catalog.calendar.unit());
+        let [dropped, known] = [dropped, Key::Known].map(|key| self.query.key(key));
         let (mut earlier, mut sets) = (self.query.union(dropped, known), Vec::new());
         for index in oldest.min(self.shown.start)..self.shown.end {
             let present = self.set(&entry, index);

@@ -45,6 +45,11 @@ impl Recorder {
         Ok(Self { as_of: Some(last_day), ..Self::new(calendar) })
     }
 
+    /// The calendar that it records in.
+    pub fn calendar(&self) -> &Calendar {
+        &self.calendar
+    }
+
     /// Records that each user was active at the time in the same position, did the event there, and
     /// carried the value there of each named segment column.
     ///

@@ -28,8 +28,10 @@ impl Coverage {
     }
 
     pub fn gaps(&self) -> impl Iterator<Item = Range<i32>> {
-        let runs = self.days.iter();
-        runs.clone().zip(runs.skip(1)).map(|(before, after)| before.end..after.start)
+        self.days
+            .iter()
+            .zip(self.days.iter().skip(1))
+            .map(|(before, after)| before.end..after.start)
     }
 
     /// The periods that have a day in a gap, or in an unfinished ingest.

@@ -6,7 +6,7 @@ mod ingest;
 
 use std::ops::RangeInclusive;
 
-use cohortkit_analytics::{Calendar, Date, Timeline};
+use cohortkit_analytics::{Calendar, Catalog, Date, Timeline};
 use cohortkit_core::{Error, Period, Result, Store, Unit};
 use cohortkit_durable::{DurableStore, Notes};
 use coverage::{Coverage, date, day};
@@ -19,17 +19,6 @@ pub struct Archive {
     /// The store, to ask questions of.
     pub store: DurableStore,
     definition: Definition,
-}
-
-/// An archive in one unit.
-#[derive(Debug, Clone)]
-pub struct View {
-    /// The calendar that cut it into periods.
-    pub calendar: Calendar,
-    /// From the first period ever covered, or as far back as a timeline reaches.
-    pub timeline: Timeline,
-    /// The last day included.
-    pub as_of: Date,
 }
 
 /// What an archive keeps in its store's notes.
@@ -75,9 +64,10 @@ impl Archive {
         Ok(self.coverage()?.unfinished.into_values().map(coverage::dates).collect())
     }
 
-    /// Its periods of one unit, up to a day that is taken as finished. Fails unless that day ends a
+    /// What it holds in one unit, from the first period ever covered up to a day that is taken as
+    /// finished. Fails unless that day ends a
     /// period or is the last covered, since a set does not know when its users came.
-    pub fn view(&self, unit: Unit, as_of: Option<Date>) -> Result<View> {
+    pub fn catalog(&self, unit: Unit, as_of: Option<Date>) -> Result<Catalog> {
         let (calendar, coverage) = (self.definition.calendar(unit)?, self.coverage()?);
         let (days, recorded) = (coverage.span(), self.store.recorded(unit)?);
         let period = |day| calendar.period(Calendar::midnight(date(day)));
@@ -116,7 +106,14 @@ impl Archive {
                 let periods = ((last.index - first.index) as usize + 1).min(Timeline::MAX_PERIODS);
                 let first = Period { index: last.index + 1 - periods as i32, ..last };
                 let timeline = Timeline::new(first, periods, is_finished)?;
-                return Ok(View { calendar, timeline, as_of: finished.unwrap_or(date(last_day)) });
+                return Ok(Catalog {
+                    calendar,
+                    timeline,
+                    as_of: finished.unwrap_or(date(last_day)),
+                    backend: self.store.structure().backend.clone(),
+                    subjects: self.store.subjects()?,
+                    cohorts_are_precomputed: false,
+                });
             }
         };
         Err(Error::Invalid(format!("the as-of day cannot be honoured: {refusal}")))

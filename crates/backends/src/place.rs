@@ -77,6 +77,11 @@ impl Place {
         }
     }
 
+    /// Leaves no old copy of what has been erased from a file. A server's snapshots are its own affair.
+    pub fn scrub(&self) -> Result<()> {
+        if let Self::File(path) = self { File::scrub(path) } else { Ok(()) }
+    }
+
     fn store(
         &self,
         space: Arc<dyn Space>,

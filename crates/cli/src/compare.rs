@@ -1,21 +1,26 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use cohortkit_backends::{Options, Redis, Scratch};
 use cohortkit_compare::{Backend, Budgets, Comparison, Results, units};
 use cohortkit_core::Unit;
 use cohortkit_report::comparison as report;
 
 use crate::{console, generate::WorkloadFlags, input::Input};
 
+const WORKLOAD: [&str; 5] = ["users", "periods", "ids", "activity", "seed"];
+
 /// Measure each backend's memory, latency and error, and recommend one for each job
 ///
 /// With no FILE it measures a built-in workload.
 #[derive(clap::Args)]
 #[command(
-    mut_arg("files", |files| files.conflicts_with_all(["users", "periods", "ids", "activity", "seed"])),
+    mut_arg("files", |files| files.conflicts_with_all(WORKLOAD)),
+    mut_arg("from_redis", |url| url.conflicts_with_all(WORKLOAD)),
     after_help = "Example:\n  cohortkit compare events.csv.gz --max-memory 50MB --max-error 2%"
 )]
 pub struct Compare {
@@ -24,6 +29,9 @@ pub struct Compare {
     period: Unit,
     #[command(flatten)]
     backends: BackendsFlag,
+    /// Also measure them on this Redis server or cluster, in a namespace that is deleted afterwards
+    #[arg(long, value_name = "URL")]
+    redis: Option<String>,
     /// Periods in a window of active users [default: 24 hours, 7 days, 4 weeks or 3 months]
     #[arg(long, value_name = "PERIODS")]
     window: Option<usize>,
@@ -54,14 +62,61 @@ pub struct Compare {
 #[derive(clap::Args)]
 pub struct BackendsFlag {
     /// Only these, such as roaring,hll,bloom-0.01; a sketch's bare name means several sizes
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = Backend::sizes)]
-    backends: Vec<::std::vec::Vec<Backend>>,
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = parse_name)]
+    backends: Vec<String>,
 }
 
 impl BackendsFlag {
-    pub fn chosen(&self) -> Vec<Backend> {
-        if self.backends.is_empty() { Backend::all() } else { self.backends.concat() }
+    /// Those in this process.
+    pub fn chosen(&self) -> Result<Vec<Backend>> {
+        let local = self.backends.iter().filter(|name| !name.starts_with("redis-"));
+        let sizes = local.map(|name| Backend::sizes(name)).collect::<Result<Vec<_>, _>>()?;
+        Ok(if self.backends.is_empty() { Backend::all() } else { sizes.concat() })
     }
+
+    /// Those to put on Redis, each at one size.
+    pub fn for_redis(&self) -> Result<Vec<Backend>> {
+        let mut names = Vec::from_iter(self.backends.iter().map(|name| structure(name)));
+        if names.is_empty() {
+            names.extend(Backend::all().iter().map(|backend| backend.capabilities().backend));
+        }
+        names.dedup();
+        Ok(names.into_iter().map(Backend::named).collect::<Result<_, _>>()?)
+    }
+
+    pub fn names_redis(&self) -> bool {
+        self.backends.iter().any(|name| name.starts_with("redis-"))
+    }
+
+    fn placed(&self, scratch: Option<&Arc<Scratch>>) -> Result<Vec<Backend>> {
+        let remote = match scratch {
+            Some(scratch) => {
+                self.for_redis()?.iter().flat_map(|backend| backend.on_redis(scratch)).collect()
+            }
+            None if self.names_redis() => {
+                bail!("a redis- backend needs a server: name one with --redis")
+            }
+            None => Vec::new(),
+        };
+        Ok([self.chosen()?, remote].concat())
+    }
+}
+
+/// A backend's name, without where it is kept and counted.
+fn structure(name: &str) -> &str {
+    name.strip_prefix("redis-").map_or(name, |name| name.trim_end_matches("-server"))
+}
+
+fn parse_name(name: &str) -> Result<String> {
+    Ok(Backend::named(structure(name.trim())).map(|_| name.trim().into())?)
+}
+
+/// A namespace on the server, which is emptied if the program is told to stop.
+fn scratch(url: &str) -> Result<Arc<Scratch>> {
+    let scratch = Arc::new(Scratch::new(&Redis::connect(url, &Options::default())?)?);
+    let watched = scratch.clone();
+    ctrlc::set_handler(move || watched.abandon(|| std::process::exit(130)))?;
+    Ok(scratch)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -78,7 +133,12 @@ impl Compare {
         let existing =
             self.out.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
         tempfile::tempfile_in(existing).with_context(|| unwritable(&self.out))?;
-        let (activity, source) = if self.input.logs.files.is_empty() {
+        let scratch = self.redis.as_deref().map(scratch).transpose().context("--redis")?;
+        let backends = self.backends.placed(scratch.as_ref())?;
+        let (activity, source) = if !self.input.is_given() {
+            if self.input.has_calendar() {
+                bail!("--tz, --week-start and --as-of need a FILE");
+            }
             let (workload, _progress) =
                 (self.workload.workload(self.period), console::progress(|| "Generating".into()));
             (workload.generate()?, workload.source())
@@ -86,7 +146,7 @@ impl Compare {
             self.input.read(self.period)?
         };
         let comparison = Comparison {
-            backends: self.backends.chosen(),
+            backends,
             budgets: Budgets {
                 max_bytes: self.max_memory,
                 max_error: self.max_error,
@@ -103,8 +163,10 @@ impl Compare {
                 progress.position(),
                 comparison.backends.len()
             ));
-        })?;
+        });
         drop(progress);
+        let closed = scratch.map(|scratch| scratch.close()).transpose();
+        let results = results.and_then(|results| closed.map(|_| results))?;
         save(&results, &self.out).with_context(|| unwritable(&self.out))?;
 
         let path = format!("Report: {}", self.out.join("report.html").display());

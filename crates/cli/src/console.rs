@@ -2,10 +2,13 @@
 
 use std::{
     fmt::Display,
+    fs::{self, File},
     io::{self, BufWriter, IsTerminal, Write},
+    path::Path,
     time::Duration,
 };
 
+use anyhow::Context;
 use cohortkit_report::questions::Terminal;
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
@@ -23,6 +26,20 @@ pub fn output() -> impl Write {
 pub fn print(text: &str) -> anyhow::Result<()> {
     let mut out = output();
     Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
+}
+
+/// Writes a file, which appears or replaces an earlier one only once it is whole.
+pub fn save<T>(
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<T>,
+) -> anyhow::Result<T> {
+    let save = || {
+        let staging = tempfile::tempdir_in(path.parent().unwrap_or(path))?;
+        let staged = staging.path().join("file");
+        let result = write(&mut File::create(&staged)?)?;
+        fs::rename(staged, path).map(|()| result)
+    };
+    save().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn terminal() -> Terminal {

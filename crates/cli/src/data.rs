@@ -11,6 +11,7 @@ use crate::{
     console,
     input::{Input, first_cohort},
     joining::Joining,
+    store::{self, StoreFlags},
 };
 
 /// A store that is ready for a question, and what it holds.
@@ -20,24 +21,29 @@ pub struct Data {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("files", |files| files.required(true)))]
+#[command(mut_arg("files", |files| files.required_unless_present_any(["store", "from_redis"])), mut_arg("store", |store| store.conflicts_with_all(["files", "from_redis"])))]
 pub struct DataFlags {
     /// set, bitmap, roaring, hll, theta or bloom, or a size such as hll-p12 [default: an exact one]
-    #[arg(long, value_name = "NAME", value_parser = Backend::named)]
-    backend: Option<Backend>,
+    #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
+    backend: Option<String>,
     #[command(flatten)]
     input: Input,
     /// The column of event names [default: the one with a usual name]
     #[arg(long, value_name = "COLUMN", requires = "files", help_heading = "Reading events")]
     event: Option<String>,
+    #[command(flatten)]
+    store: StoreFlags,
 }
 
 impl DataFlags {
     pub fn open(&self, unit: Unit, needs: &Needs, joining: &Joining) -> Result<Data> {
-        self.backend.iter().try_for_each(|backend| check(backend, needs))?;
+        if self.store.is_given() {
+            return self.open_store(unit, needs, joining);
+        }
+        let asked = self.backend.as_deref().map(Backend::named).transpose()?;
+        asked.iter().try_for_each(|backend| check(backend, needs))?;
         let activity = self.read(unit, needs, joining)?;
-        let backend =
-            self.backend.clone().map_or_else(|| exact_backend_for(&activity, needs), Ok)?;
+        let backend = asked.map_or_else(|| exact_backend_for(&activity, needs), Ok)?;
         if needs.has_cohorts() && !backend.capabilities().exact {
             console::notice(
                 "note: a sketch cannot tell who is new, so its cohorts came from an exact pass",
@@ -49,6 +55,19 @@ impl DataFlags {
         Ok(Data { store, catalog: activity.catalog(backend.name()) })
     }
 
+    fn open_store(&self, unit: Unit, needs: &Needs, joining: &Joining) -> Result<Data> {
+        if joining.is_given() {
+            bail!("a store remembers who is known: give --known to `cohortkit ingest`");
+        }
+        let archive = store::open(&self.store.place()?)?;
+        store::require_backend(&archive, self.backend.as_deref())?;
+        archive.definition().require(&self.input.calendar_over(archive.definition().clone()))?;
+        check(&Backend::named(&archive.store.structure().backend)?, needs)?;
+        let catalog = archive.catalog(unit, self.input.as_of)?;
+        store::explain_missing(&archive)?;
+        Ok(Data { store: Box::new(archive.store), catalog })
+    }
+
     fn read(&self, unit: Unit, needs: &Needs, joining: &Joining) -> Result<Activity> {
         let mut recorder = self.input.recorder(unit)?;
         let columns = joining.record(&mut recorder, &self.input.logs, &needs.scope().columns())?;
@@ -57,13 +76,13 @@ impl DataFlags {
             (_, None) => Event::Usual,
             (_, Some(column)) => Event::Column(column.clone()),
         };
-        let (activity, summary) = self.input.record(recorder, event, &columns)?;
+        let (activity, summary) = self.input.record(recorder, &[unit], event, &columns)?;
         if let (Some(name), None) = (needs.events().next(), summary.event_column) {
             bail!(
                 "no column looks like the event, so {name:?} cannot be found: name one with --event"
             );
         }
-        if needs.has_cohorts() && !joining.is_given() {
+        if needs.has_cohorts() && !joining.is_given() && !activity.has_signups() {
             console::notice(format_args!("note: {}: --known names them", first_cohort(&activity)));
         }
         Ok(activity)

@@ -1,53 +1,89 @@
 //! The flags that say how to turn event logs into activity.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use cohortkit_analytics::{Activity, Calendar, Date, Recorder, WeekStart};
+use cohortkit_archive::Definition;
 use cohortkit_compare::Source;
 use cohortkit_core::{Error, Labels, Unit};
 use cohortkit_events::{Batch, Event, Summary};
 
-use crate::{console, logs::Logs};
+use crate::{console, keys::Keys, logs::Logs};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading events")]
 pub struct Input {
     #[command(flatten)]
     pub logs: Logs,
-    /// The calendar's zone, in which times with no offset are also read
-    #[arg(long, value_name = "ZONE", default_value = "UTC", requires = "files")]
-    tz: String,
-    /// monday or sunday
-    #[arg(long, value_name = "DAY", default_value = "monday", requires = "files")]
-    week_start: WeekStart,
+    /// The calendar's zone, in which times with no offset are also read [default: UTC, or the store's]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+    /// monday or sunday [default: monday, or the store's]
+    #[arg(long, value_name = "DAY")]
+    week_start: Option<WeekStart>,
     /// The last day to include, taken as finished [default: the latest event's, still running]
-    #[arg(long, value_name = "DATE", requires = "files")]
-    as_of: Option<Date>,
+    #[arg(long, value_name = "DATE")]
+    pub as_of: Option<Date>,
+    #[command(flatten)]
+    keys: Keys,
 }
 
 impl Input {
+    pub fn is_given(&self) -> bool {
+        !self.logs.files.is_empty() || self.keys.from_redis.is_some()
+    }
+
+    /// Whether any flag speaks of the calendar.
+    pub fn has_calendar(&self) -> bool {
+        self.tz.is_some() || self.week_start.is_some() || self.as_of.is_some()
+    }
+
+    /// A definition with the zone and the week start that were asked for, if any were.
+    pub fn calendar_over(&self, usual: Definition) -> Definition {
+        let (zone, week_start) =
+            (self.tz.clone().unwrap_or(usual.zone), self.week_start.unwrap_or(usual.week_start));
+        Definition { zone, week_start, ..usual }
+    }
+
     /// Who was active in each period, and nothing more.
     pub fn read(&self, unit: Unit) -> Result<(Activity, Source)> {
-        let (activity, summary) = self.record(self.recorder(unit)?, Event::Unread, &[])?;
-        console::notice(format_args!("note: {}", first_cohort(&activity)));
-        let (names, events) = (self.logs.names(), activity.events());
+        let (activity, summary) = self.record(self.recorder(unit)?, &[unit], Event::Unread, &[])?;
+        if !activity.has_signups() {
+            console::notice(format_args!("note: {}", first_cohort(&activity)));
+        }
+        let names = if self.keys.from_redis.is_some() {
+            vec!["Keys in Redis".into()]
+        } else {
+            self.logs.names()
+        };
+        let events = activity.events();
         Ok((activity, Source::Files { names, events, anonymous: summary.anonymous }))
     }
 
     pub fn recorder(&self, unit: Unit) -> Result<Recorder> {
-        let calendar = Calendar::new(unit, &self.tz, self.week_start).context("--tz")?;
+        let Definition { zone, week_start, .. } = self.calendar_over(Definition::default());
+        let calendar = Calendar::new(unit, &zone, week_start).context("--tz")?;
         match self.as_of {
             Some(day) => Recorder::as_of(calendar, day).context("--as-of"),
             None => Ok(Recorder::new(calendar)),
         }
     }
 
-    /// Adds the logs to a recording, with their events' names and these segments, and ends it.
+    /// Adds the logs to a recording, with their events' names and these segments, and ends it. It
+    /// is for periods of these units.
     pub fn record(
         &self,
         mut recorder: Recorder,
+        units: &[Unit],
         event: Event,
         columns: &[String],
     ) -> Result<(Activity, Summary)> {
+        if let Some(url) = &self.keys.from_redis {
+            if !columns.is_empty() {
+                bail!("keys in Redis have no segment columns");
+            }
+            self.keys.record(url, &mut recorder, units)?;
+            return Ok((recorder.finish()?, Summary::default()));
+        }
         let summary = self.logs.read(event, columns, |batch| {
             let (events, segments) = (batch.events.as_ref(), segments(columns, batch));
             recorder.record(&batch.users, &batch.times, events, &segments)

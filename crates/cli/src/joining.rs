@@ -13,7 +13,7 @@ use crate::{input::segments, logs::Logs};
 #[command(next_help_heading = "Who is new")]
 pub struct Joining {
     /// Users from before the log began, who are never new: one id a line, or a table
-    #[arg(long, value_name = "FILE", requires = "files")]
+    #[arg(long, value_name = "FILE")]
     known: Option<PathBuf>,
     /// A table of users and when they signed up, which gives the cohorts
     #[arg(long, value_name = "FILE", requires = "files")]
@@ -29,6 +29,10 @@ pub struct Joining {
 impl Joining {
     pub fn is_given(&self) -> bool {
         self.known.is_some() || self.signups.is_some()
+    }
+
+    pub fn has_signups(&self) -> bool {
+        self.signups.is_some()
     }
 
     /// Records the known users, and the signups with whichever segment columns they have. Returns

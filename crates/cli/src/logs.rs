@@ -50,7 +50,6 @@ impl Logs {
     }
 
     /// The same for a list of users, which needs no times.
-
     pub fn read_users(
         &self,
         mut sink: impl FnMut(&Ids) -> cohortkit_core::Result<()> + Send,

@@ -5,11 +5,15 @@ mod console;
 mod data;
 mod gate;
 mod generate;
+mod ingest;
 mod input;
 mod joining;
+mod keys;
 mod logs;
+mod members;
 mod plan;
 mod questions;
+mod store;
 
 use std::{io, process::ExitCode};
 
@@ -28,6 +32,9 @@ enum Command {
     Lifecycle(questions::Lifecycle),
     Funnel(questions::Funnel),
     Ab(questions::Ab),
+    Ingest(ingest::Ingest),
+    Export(members::Export),
+    Forget(members::Forget),
     Generate(generate::Generate),
     Plan(plan::Plan),
     Gate(gate::Gate),
@@ -43,6 +50,9 @@ impl Command {
             Self::Lifecycle(command) => command.run()?,
             Self::Funnel(command) => command.run()?,
             Self::Ab(command) => command.run()?,
+            Self::Ingest(command) => command.run()?,
+            Self::Export(command) => command.run()?,
+            Self::Forget(command) => command.run()?,
             Self::Generate(command) => command.run()?,
             Self::Plan(command) => command.run()?,
             Self::Gate(command) => return command.run(),

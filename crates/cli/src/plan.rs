@@ -29,7 +29,7 @@ pub struct Plan {
     /// Also predict each backend in a Redis server's memory
     #[arg(long)]
     redis: bool,
-    /// With --redis, which it implies: the memory of each node, such as 16GB, to count the shards
+    /// The memory of each Redis node, such as 16GB, to count the shards; implies --redis
     #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes)]
     node_size: Option<u64>,
     /// What to print
@@ -50,10 +50,11 @@ impl Plan {
                 .map(|(unit, kept)| (unit.unwrap_or(self.period), kept))
                 .collect(),
         };
-        let backends = self.backends.chosen();
+        let backends = self.backends.chosen()?;
         let mut forecasts =
             backends.iter().map(|backend| plan.forecast(backend)).collect::<Result<Vec<_>, _>>()?;
-        for backend in backends.iter().filter(|_| self.redis || self.node_size.is_some()) {
+        let on_redis = self.redis || self.node_size.is_some() || self.backends.names_redis();
+        for backend in self.backends.for_redis()?.iter().filter(|_| on_redis) {
             forecasts.extend(plan.forecast_on_redis(backend, self.node_size)?);
         }
         console::print(&match self.format {

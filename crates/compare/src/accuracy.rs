@@ -45,7 +45,7 @@ pub fn of_retention(
             (data.retained(cohort, offset), rows[cohort].and_then(|row| row.cell(offset)));
         // A cell that the backend lost altogether is as wrong as a rate can be.
         let rate = cell.and_then(|cell| cell.rate()).map(|rate| rate.value);
-        let error = rate.map_or(-1.0, |rate| rate - truth as f64 / data.retained(cohort, 0) as f64);
+        let error = rate.map_or(-1.0, |rate| rate - truth as f64 / data.sizes[cohort] as f64);
         tally.add(
             error,
             cell.and_then(|cell| cell.users).is_some_and(|users| users.contains(truth)),
@@ -60,7 +60,7 @@ pub fn of_retention(
 pub fn exact_retention(data: &Dataset) -> HeatMap {
     let pool = |(retained, size): &mut (u64, u64), cohort, offset| {
         *retained += data.retained(cohort, offset);
-        *size += data.retained(cohort, 0);
+        *size += data.sizes[cohort];
     };
     heat_map(data, pool, |(retained, size)| retained as f64 / size as f64)
 }
@@ -83,7 +83,7 @@ pub fn retention_counts(
     answer: &RetentionMatrix,
 ) -> impl Iterator<Item = (Option<Estimate>, u64)> {
     rows_by_position(data, answer).into_iter().enumerate().flat_map(move |(cohort, row)| {
-        let size = (row.map_or(Some(Estimate::exact(0)), |row| row.size), data.retained(cohort, 0));
+        let size = (row.map_or(Some(Estimate::exact(0)), |row| row.size), data.sizes[cohort]);
         let cells = row.into_iter().flat_map(CohortRow::cells);
         cells
             .map(move |cell| (cell.users, data.retained(cohort, cell.offset.first.into())))

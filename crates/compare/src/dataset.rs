@@ -36,6 +36,8 @@ pub struct Dataset<'a> {
     pub cohort_sets: Vec<Batch>,
     /// A hash of the sets that does not depend on the order of the events.
     pub fingerprint: u64,
+    /// Each cohort's members.
+    pub sizes: Vec<u64>,
     /// For each period, its active users from each cohort so far.
     retained: Vec<Vec<u32>>,
     /// For each window, from the one that starts the timeline.
@@ -56,19 +58,22 @@ impl<'a> Dataset<'a> {
         let (mut active_sets, mut cohort_sets, mut retained, mut active) =
             (vec![], vec![], vec![], vec![]);
         let mut fingerprint = timeline.finished() as u64;
-        // For each user, the periods of joining and of last being active.
-        let mut history = vec![(0, 0); users.len()];
+        // For each user: the cohort, and the periods of first and last being active.
+        let (mut history, mut sizes) = (vec![(u16::MAX, 0, 0); users.len()], Vec::new());
         // For each period, the users who have not been active since.
         let mut latest = vec![0_u64; periods];
-        for (now, PeriodUsers { period, active: present, joined }) in
-            (0_u32..).zip(activity.periods())
+        for ((now, PeriodUsers { period, active: present, joined: new }), joined) in
+            (0_u16..).zip(activity.periods()).zip(activity.cohorts())
         {
-            joined.iter().for_each(|&user| history[user as usize] = (now, now));
-            latest[now as usize] = joined.len() as u64;
+            new.iter()
+                .for_each(|&user| history[user as usize] = (history[user as usize].0, now, now));
+            joined.iter().for_each(|&user| history[user as usize].0 = now);
+            latest[now as usize] = new.len() as u64;
+            sizes.push(joined.len() as u64);
             let mut by_cohort = vec![0; now as usize + 1];
             for &user in &present {
-                let (cohort, last) = &mut history[user as usize];
-                by_cohort[*cohort as usize] += 1;
+                let (cohort, _, last) = &mut history[user as usize];
+                by_cohort.get_mut(*cohort as usize).into_iter().for_each(|count| *count += 1);
                 latest[std::mem::replace(last, now) as usize] -= 1;
                 latest[now as usize] += 1;
             }
@@ -90,7 +95,7 @@ impl<'a> Dataset<'a> {
                 shuffle(&mut members, now.into());
                 batches.extend(members.chunks(BATCH).map(|members| {
                     let positions = members.iter().map(|&user| user as usize);
-                    let are_new = positions.clone().map(|user| history[user].0 == now).collect();
+                    let are_new = positions.clone().map(|user| history[user].1 == now).collect();
                     let mut users = users.select(positions);
                     users.compact();
                     Batch { key: key.clone(), users, are_new }
@@ -105,6 +110,7 @@ impl<'a> Dataset<'a> {
             active_sets,
             cohort_sets,
             fingerprint,
+            sizes,
             retained,
             active,
         })
@@ -127,7 +133,7 @@ impl<'a> Dataset<'a> {
     /// The cohorts that have members, each with its complete offsets past 0.
     pub fn judged_cells(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
         let finished = self.activity.timeline().finished();
-        let cohorts = (0..finished).filter(|&cohort| self.retained(cohort, 0) > 0);
+        let cohorts = (0..finished).filter(|&cohort| self.sizes[cohort] > 0);
         cohorts.map(move |cohort| (cohort, 1..finished - cohort))
     }
 

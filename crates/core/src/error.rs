@@ -39,6 +39,12 @@ pub enum Error {
     Storage(String),
 }
 
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
+
 impl Error {
     /// Checks that two cohorts agree on a parameter.
     pub fn unless_equal<T: PartialEq + std::fmt::Display>(name: &str, a: T, b: T) -> Result<()> {

@@ -102,9 +102,10 @@ pub enum Subject {
 pub enum Key {
     /// One period's users. Missing unless the store has recorded the period.
     Period(Subject, Period),
-    /// A subject's users in every dropped period of this unit, and those known from before the log
-    /// began. Never dropped.
+    /// A subject's users in every dropped period of this unit. Never dropped.
     Earlier(Subject, Unit),
+    /// Users from before the log began, who are never new. Never dropped.
+    Known,
     /// Everyone that first-seen detection has met. Never dropped.
     Seen,
 }
@@ -124,7 +125,7 @@ impl Key {
     pub fn subject(&self) -> Option<&Subject> {
         match self {
             Self::Period(subject, _) | Self::Earlier(subject, _) => Some(subject),
-            Self::Seen => None,
+            Self::Known | Self::Seen => None,
         }
     }
 }

@@ -62,7 +62,7 @@ pub struct Header {
     pub numbered: u32,
     /// Goes up with each change that a query must not straddle.
     pub revision: u64,
-    has_seen: bool,
+    has_ever: bool,
     tracks: [Track; 4],
     pub notes: Notes,
 }
@@ -97,7 +97,7 @@ pub fn periods(unit: Unit, indexes: &RangeSet<i32>) -> impl Iterator<Item = Peri
 
 impl Header {
     pub fn new(structure: Structure, seed: u64) -> Self {
-        let (direct, numbered, revision, has_seen, tracks, notes) = Default::default();
+        let (direct, numbered, revision, has_ever, tracks, notes) = Default::default();
         Self {
             format: FORMAT,
             structure,
@@ -105,7 +105,7 @@ impl Header {
             direct,
             numbered,
             revision,
-            has_seen,
+            has_ever,
             tracks,
             notes,
         }
@@ -161,7 +161,7 @@ impl Header {
                 let doubts = [&track.indexed, &track.lost, &self.notes.withheld[unit as usize]];
                 !doubts.iter().any(|periods| periods.overlaps(&track.dropped()))
             }
-            Shelf::Seen => true,
+            Shelf::Ever => true,
         }
     }
 
@@ -169,7 +169,7 @@ impl Header {
         match shelf {
             Shelf::Period(period) => self.track(period.unit).indexed.contains(&period.index),
             Shelf::Earlier(unit) => self.track(unit).has_earlier,
-            Shelf::Seen => self.has_seen,
+            Shelf::Ever => self.has_ever,
         }
     }
 
@@ -181,14 +181,14 @@ impl Header {
             }
             Shelf::Period(period) => self.track_mut(period.unit).indexed.insert(just(period)),
             Shelf::Earlier(unit) => self.track_mut(unit).has_earlier = true,
-            Shelf::Seen => self.has_seen = true,
+            Shelf::Ever => self.has_ever = true,
         }
     }
 
     /// Every shelf that has an index.
     pub fn shelves(&self) -> Vec<Shelf> {
         let periods = Unit::ALL.iter().flat_map(|&unit| periods(unit, &self.track(unit).indexed));
-        let lasting = Unit::ALL.map(Shelf::Earlier).into_iter().chain([Shelf::Seen]);
+        let lasting = Unit::ALL.map(Shelf::Earlier).into_iter().chain([Shelf::Ever]);
         periods.map(Shelf::Period).chain(lasting.filter(|&shelf| self.lists(shelf))).collect()
     }
 
@@ -208,7 +208,8 @@ impl Header {
 pub enum Shelf {
     Period(Period),
     Earlier(Unit),
-    Seen,
+    /// The sets that belong to no period.
+    Ever,
 }
 
 /// The parts that each subject on a shelf has a chunk for.
@@ -220,7 +221,8 @@ impl Shelf {
         let (shelf, subject) = match key {
             Key::Period(subject, period) => (Self::Period(*period), subject),
             Key::Earlier(subject, unit) => (Self::Earlier(*unit), subject),
-            Key::Seen => (Self::Seen, &Subject::Active),
+            Key::Known => return (Self::Ever, "known".into()),
+            Key::Seen => return (Self::Ever, "seen".into()),
         };
         let name = match subject {
             Subject::Active => "active".into(),
@@ -247,7 +249,8 @@ impl Shelf {
         match self {
             Self::Period(period) => Key::Period(subject, period),
             Self::Earlier(unit) => Key::Earlier(subject, unit),
-            Self::Seen => Key::Seen,
+            Self::Ever if name == "known" => Key::Known,
+            Self::Ever => Key::Seen,
         }
     }
 
@@ -256,7 +259,7 @@ impl Shelf {
         match self {
             Self::Period(Period { unit, index }) => format!("{name}:{unit}:{index}"),
             Self::Earlier(unit) => format!("{name}:{unit}:earlier"),
-            Self::Seen => format!("{name}:seen"),
+            Self::Ever => format!("{name}:ever"),
         }
     }
 

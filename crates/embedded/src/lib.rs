@@ -58,6 +58,31 @@ impl File {
         Encoded::store(Arc::new(self), structure, Self::RANGES, || Ok(C::default()))
     }
 
+    /// Replaces a file by a copy of what it holds now, since what was overwritten or deleted may be
+    /// left in its free space. Fails, changing nothing, if any process has it open.
+    pub fn scrub(path: impl AsRef<Path>) -> Result<()> {
+        let copy = || -> Result<(), redb::Error> {
+            let path = path.as_ref().canonicalize()?;
+            let old = Database::open(&path)?;
+            let fresh = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+            fresh.as_file().set_permissions(path.metadata()?.permissions())?;
+            let new = builder().create(fresh.path())?;
+            let transaction = new.begin_write()?;
+            let mut table = transaction.open_table(VALUES)?;
+            for entry in old.begin_read()?.open_table(VALUES)?.iter()? {
+                let (name, value) = entry?;
+                table.insert(name.value(), value.value())?;
+            }
+            drop(table);
+            transaction.commit()?;
+            drop(new);
+            Ok(fresh.persist(&path).map(drop).map_err(|failure| failure.error)?)
+        };
+        copy().map_err(|cause| {
+            Error::Storage(format!("cannot rewrite {}: {cause}", path.as_ref().display()))
+        })
+    }
+
     fn new(path: &Path, database: Result<Handle, DatabaseError>) -> Result<Self> {
         let unopened =
             |cause| Error::Storage(format!("cannot open the store {}: {cause}", path.display()));

@@ -1,7 +1,7 @@
 //! A namespace for measuring in, on a server that may be doing real work.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     hash::{BuildHasher, RandomState},
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
@@ -39,10 +39,10 @@ pub struct Ledger(Mutex<Account>);
 #[derive(Default)]
 pub struct Account {
     keys: HashSet<String>,
-    written: u64,
+    /// What could be written before the store had anything.
+    first_room: u64,
     /// What may still be written, and when the server's memory was read.
     room: Option<(u64, Instant)>,
-    is_closed: bool,
 }
 
 impl Scratch {
@@ -62,11 +62,17 @@ impl Scratch {
         self.clear(&mut lock(&self.ledger.0)).map(|()| Redis { counting, ..self.redis.clone() })
     }
 
-    /// Empties it for good, from any thread, once the write in progress has ended.
+    /// Empties it, as dropping it does.
     pub fn close(&self) -> Result<()> {
+        self.clear(&mut lock(&self.ledger.0))
+    }
+
+    /// Empties it from another thread, once the write in progress has ended, and holds back any
+    /// further use of it while `exit` runs.
+    pub fn abandon(&self, exit: impl FnOnce()) {
         let mut account = lock(&self.ledger.0);
-        account.is_closed = true;
-        self.clear(&mut account)
+        _ = self.clear(&mut account);
+        exit();
     }
 
     /// The server's memory for its keys whose paths start with `path`, by its own account of each.
@@ -104,7 +110,7 @@ impl Scratch {
     fn clear(&self, account: &mut Account) -> Result<()> {
         let lease = account.room.map(|_| self.redis.lease());
         self.redis.aside(|| delete(&self.redis, account.keys.iter().chain(&lease)))?;
-        *account = Account { is_closed: account.is_closed, ..Account::default() };
+        *account = Account::default();
         Ok(())
     }
 }
@@ -132,23 +138,27 @@ impl Ledger {
         redis: &Redis,
         commands: &[Command],
     ) -> Result<Option<MutexGuard<'_, Account>>> {
-        // A key has an overhead, and a value is in the server's input buffer too.
-        let size =
-            |command: &Command| Some((command.grows? * 5 / 4 + command.bytes() * 2 + 64) as u64);
-        let Some(bytes) = commands.iter().filter_map(size).reduce(|a, b| a + b) else {
-            return Ok(None);
-        };
-        let mut account = lock(&self.0);
-        if account.is_closed {
-            return Err(redis.client.error("interrupted"));
+        let mut growth = HashMap::<&String, u64>::new();
+        for (key, grows) in
+            commands.iter().filter_map(|command| Some((&command.key, command.grows?)))
+        {
+            // The allocator rounds up by as much as a quarter, and a key has its own overhead.
+            let most = growth.entry(key).or_default();
+            *most = (grows as u64 * 5 / 4 + 128).max(*most);
         }
-        let replies = (account.written + bytes).min(REPLY_BYTES);
-        let known = account
-            .room
-            .filter(|&(room, read)| room >= bytes + replies && read.elapsed() < READING_LIFE);
-        let (room, read) = known
-            .map_or_else(|| redis.aside(|| redis.room()).map(|room| (room, Instant::now())), Ok)?;
-        if room < bytes + replies {
+        if growth.is_empty() {
+            return Ok(None);
+        }
+        let (mut account, bytes) = (lock(&self.0), growth.values().sum::<u64>());
+        // A query's replies are a second copy of some of the store.
+        let first = account.first_room;
+        let fits =
+            |room: u64| room >= bytes + (first.saturating_sub(room) + bytes).min(REPLY_BYTES);
+        let known =
+            account.room.filter(|&(room, read)| fits(room) && read.elapsed() < READING_LIFE);
+        let read_room = || redis.aside(|| redis.room()).map(|room| (room, Instant::now()));
+        let (room, read) = known.map_or_else(read_room, Ok)?;
+        if !fits(room) {
             return Err(Error::TooLarge(
                 "its sets would bring the server near the end of its memory".into(),
             ));
@@ -158,13 +168,8 @@ impl Ledger {
             redis.aside(|| redis.client.query::<()>(&[renewal]))?;
         }
         account.room = Some((room - bytes, read));
-        account.written += bytes;
-        account.keys.extend(
-            commands
-                .iter()
-                .filter(|command| command.grows.is_some())
-                .map(|command| command.key.clone()),
-        );
+        account.first_room = first.max(room);
+        account.keys.extend(growth.into_keys().cloned());
         Ok(Some(account))
     }
 }

@@ -74,7 +74,7 @@ impl Space for Redis {
             true => Command::new("SET", self.key(*name)).arg(value).arg("NX"),
             false => Command::script(&SWAP, &[self.key(*name)]).arg(seen).arg(value),
         };
-        self.query(swaps.iter().map(|swap| command(swap).writing(0)))
+        self.query(swaps.iter().map(|swap| command(swap).writing(swap.value.len())))
     }
 
     fn delete(&self, names: &[Name]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 pub mod chart;
 pub mod comparison;
+pub mod export;
 pub mod gate;
 pub mod plan;
 pub mod questions;

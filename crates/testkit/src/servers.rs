@@ -47,8 +47,9 @@ impl RedisServer {
             let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
             let words = arguments.iter().flat_map(|words| words.split(' '));
             let fixed = format!(
-                "--bind 127.0.0.1 --port {port} --cluster-port {} --logfile log",
-                free_port()
+                "--bind 127.0.0.1 --port {port} --cluster-port {} --logfile {}",
+                free_port(),
+                folder.path().join("log").display()
             );
             let arguments = Vec::from_iter(
                 fixed.split(' ').chain(["--save", ""]).chain(words).map(String::from),

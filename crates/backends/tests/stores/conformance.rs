@@ -87,7 +87,8 @@ fn check_users(place: &Place, backend: &str) {
     let list = |store: &DurableStore| {
         let mut listed = BTreeSet::new();
         let sink = |_: &Key, users: &Ids| {
-            Ok::<_, Error>(listed.extend(users.iter().map(|id| id.to_string())))
+            listed.extend(users.iter().map(|id| id.to_string()));
+            Ok::<_, Error>(())
         };
         assert!(store.members(&keys[1..2], sink).unwrap().is_empty());
         listed

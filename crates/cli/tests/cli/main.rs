@@ -5,9 +5,15 @@ mod gate;
 mod logs;
 mod plan;
 mod questions;
+mod redis;
 mod retention;
+mod stores;
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -40,14 +46,27 @@ impl Folder {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// Runs a shell command, with the program on the path.
-    fn run(&self, command: &str) -> Output {
+    /// A shell command, with the program on the path.
+    fn shell(&self, command: &str) -> Command {
         let program = PathBuf::from(env!("CARGO_BIN_EXE_cohortkit"));
         let path =
             format!("{}:{}", program.parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("bash");
         shell.args(["-o", "pipefail", "-c", command]).env("PATH", path).current_dir(&self.0);
-        let output = shell.output().unwrap();
+        shell
+    }
+
+    /// Starts one program.
+    fn spawn(&self, command: &str) -> Child {
+        self.shell(&format!("exec {command}"))
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    }
+
+    fn run(&self, command: &str) -> Output {
+        let output = self.shell(command).output().unwrap();
         let [out, err] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         Output { code: output.status.code().unwrap_or(-1), out, err }

@@ -30,7 +30,7 @@ pub struct Command {
     pub(super) script: Option<&'static Script>,
     /// Its first key, or empty.
     pub key: String,
-    /// If it writes: the server memory that it may take beyond its own size.
+    /// If it writes: the most by which its key may grow.
     pub grows: Option<usize>,
 }
 
@@ -71,13 +71,6 @@ impl Command {
     /// Marks it as a write, which is never sent twice.
     pub fn writing(self, grows: usize) -> Self {
         Self { grows: Some(grows), ..self }
-    }
-
-    /// About its size on the wire.
-    pub fn bytes(&self) -> usize {
-        let size =
-            |word| if let redis::Arg::Simple(word) = word { <[u8]>::len(word) + 7 } else { 0 };
-        self.words.args_iter().map(size).sum()
     }
 }
 

@@ -32,7 +32,11 @@ impl Redis {
     /// A command on a chunk whose reply is nil if that is lost. A new string gets `length` bytes.
     fn guarded(&self, target: Target, length: usize, verb: &str) -> Command {
         let script = Command::script(&GUARDED, &[self.key(target.chunk)]);
-        script.arg(target.exists).arg(length).arg(verb).writing(length)
+        script.arg(target.exists).arg(length).arg(verb).writing(if target.exists {
+            0
+        } else {
+            length
+        })
     }
 
     /// Runs a command for each slice of each write's ids, and gives a write's replies unless its
@@ -62,7 +66,7 @@ impl Redis {
         let or = |target: Target, string: &[u8]| {
             let keys = [target.chunk, Name { path: "temporary", ..target.chunk }]
                 .map(|name| self.key(name));
-            Command::script(&OR_BITS, &keys).arg(target.exists).arg(string).writing(length)
+            Command::script(&OR_BITS, &keys).arg(target.exists).arg(string).writing(0)
         };
         let whole = |&(target, ids): &Write| {
             let mut string = vec![0_u8; length];
@@ -78,9 +82,10 @@ impl Redis {
                 self.guarded(target, length, "BITFIELD").args(bits.map(|bit| ("SET", "u1", bit, 1)))
             }
             true => or(target, &whole(write)),
-            false => {
-                Command::new("SET", self.key(target.chunk)).arg(whole(write)).arg("NX").writing(0)
-            }
+            false => Command::new("SET", self.key(target.chunk))
+                .arg(whole(write))
+                .arg("NX")
+                .writing(length),
         };
         let mut added = Vec::new();
         for writes in writes.chunks(BUILT.div_ceil(length)) {

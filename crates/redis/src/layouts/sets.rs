@@ -37,9 +37,9 @@ impl Layout for Sets {
         let added = self.0.sliced::<()>(writes, |target, ids| {
             let add = match target.exists {
                 true => self.0.guarded(target, 0, "SADD"),
-                false => Command::new("SADD", self.0.key(target.chunk)).writing(0),
+                false => Command::new("SADD", self.0.key(target.chunk)),
             };
-            add.arg(PLACEHOLDER).args(offsets(ids))
+            add.arg(PLACEHOLDER).args(offsets(ids)).writing(2 * ids.len())
         })?;
         Ok(added.iter().map(Option::is_some).collect())
     }
@@ -62,7 +62,7 @@ impl Layout for Sets {
             Command::script(&MARK, &[self.0.key(target.chunk)])
                 .arg(target.exists)
                 .args(offsets(ids))
-                .writing(0)
+                .writing(2 * ids.len())
         })?;
         Ok(added.into_iter().map(|slices| Some(slices?.concat())).collect())
     }

@@ -13,6 +13,7 @@ mod view;
 use cohortkit_analytics::{Catalog, Question, Scope};
 use serde_json::{Value as Json, json};
 use sheet::Sheet;
+pub(crate) use sheet::write_csv_text;
 pub use terminal::Terminal;
 use view::View;
 

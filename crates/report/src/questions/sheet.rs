@@ -75,23 +75,21 @@ impl Value<'_> {
         match self {
             Self::Blank => Ok(()),
             Self::Range(range) => write!(out, "{range}"),
-            Self::Text(text) => {
-                // A spreadsheet would run this as a formula, unless it is just a signed number.
-                let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r'])
-                    && !text.parse().is_ok_and(f64::is_finite);
-                if !is_formula && !text.bytes().any(|byte| b",;\"\t\r\n".contains(&byte)) {
-                    return out.write_all(text.as_bytes());
-                }
-                write!(
-                    out,
-                    "\"{}{}\"",
-                    if is_formula { "'" } else { "" },
-                    text.replace('"', "\"\"")
-                )
-            }
+            Self::Text(text) => write_csv_text(out, text),
             number => number.write_json(out),
         }
     }
+}
+
+/// Writes one field of users' text.
+pub fn write_csv_text(out: &mut impl Write, text: &str) -> io::Result<()> {
+    // A spreadsheet would run this as a formula, unless it is just a signed number.
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && !text.parse().is_ok_and(f64::is_finite);
+    if !is_formula && !text.bytes().any(|byte| b",;\"\t\r\n".contains(&byte)) {
+        return out.write_all(text.as_bytes());
+    }
+    write!(out, "\"{}{}\"", if is_formula { "'" } else { "" }, text.replace('"', "\"\""))
 }
 
 impl<'a> From<&'a str> for Value<'a> {

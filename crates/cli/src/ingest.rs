@@ -1,0 +1,195 @@
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail};
+use cohortkit_analytics::{Activity, Date, Recorder};
+use cohortkit_archive::{Archive, Definition};
+use cohortkit_backends::{Backend, Place};
+use cohortkit_compare::units;
+use cohortkit_core::Unit;
+use cohortkit_events::Event;
+
+use crate::{console, input::Input, joining::Joining, plan::parse_keep, store};
+
+/// How many times the first log's users a Bloom filter is sized for.
+const HEADROOM: u64 = 4;
+
+/// Load events into a store, to ask questions of later
+///
+/// The first ingest fixes the backend, the calendar, the periods and the segment columns, and later
+/// ones follow it. Loading a log again, or logs in any order, gives the same answers.
+#[derive(clap::Args)]
+#[command(
+    mut_arg("store", |store| store.required(true)),
+    mut_arg("files", |files| files.required_unless_present_any(["covers", "from_redis"])),
+    mut_arg("as_of", |as_of| as_of.hide(true)),
+    after_help = "Examples:
+  cohortkit ingest june.csv.gz --store users.cohorts --segment country
+  cohortkit ingest day.csv --store redis://localhost --covers 2026-07-01 --keep day=35,week=53"
+)]
+pub struct Ingest {
+    /// set, bitmap, roaring, hll, theta or bloom, or a size such as theta-k16384 [default: roaring]
+    #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
+    backend: Option<String>,
+    /// The users that each Bloom filter is sized for [default: four times the first log's]
+    #[arg(long, value_name = "USERS", value_parser = units::parse_count)]
+    capacity: Option<u64>,
+    /// The lengths of period to store, from hour, day, week and month [default: day,week,month]
+    #[arg(long, alias = "periods", value_name = "LIST", value_delimiter = ',')]
+    period: Vec<Unit>,
+    /// A column whose values can later be broken down by or filtered on; repeats
+    #[arg(long, value_name = "COLUMN")]
+    segment: Vec<String>,
+    /// The column of event names [default: the one with a usual name, if there is one]
+    #[arg(long, value_name = "COLUMN", requires = "files")]
+    event: Option<String>,
+    /// Drop all but the newest periods, such as day=35,week=53 [default: drop nothing]
+    #[arg(long, value_name = "PERIODS", value_delimiter = ',', value_parser = parse_keep)]
+    keep: Vec<(Option<Unit>, usize)>,
+    /// The days that the logs cover, the last taken as finished [default: from the first event to the last]
+    #[arg(long, value_name = "FIRST..LAST", value_parser = parse_days)]
+    covers: Option<RangeInclusive<Date>>,
+    /// The logs hold every event of those days: replace the periods within them, to mend lost data
+    #[arg(long, requires = "covers")]
+    replace: bool,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    joining: Joining,
+    #[command(flatten)]
+    store: store::StoreFlags,
+}
+
+impl Ingest {
+    pub fn run(self) -> Result<()> {
+        if self.input.as_of.is_some() {
+            bail!("an ingest has no --as-of: say which days it covers with --covers");
+        }
+        let place = self.store.place()?;
+        let stored = store::find(&place)?;
+        stored
+            .iter()
+            .try_for_each(|archive| store::require_backend(archive, self.backend.as_deref()))?;
+        let stored =
+            stored.map(|archive| (archive.store.structure().clone(), archive.definition().clone()));
+        let (structure, stored) = stored.unzip();
+        let mut definition = self.definition(stored.as_ref())?;
+        let keep = self.keep(&definition)?;
+        let log = self.read(&mut definition, stored.is_none())?;
+        match &stored {
+            Some(stored) => stored.require(&definition)?,
+            None if log.is_none() => bail!("a new store needs a log of events"),
+            None => {}
+        }
+
+        let users = log.as_ref().map_or(0, |log| log.users().len() as u64);
+        let name = structure.as_ref().map(|stored| &*stored.backend).or(self.backend.as_deref());
+        let backend = Backend::named(name.unwrap_or("roaring"))?;
+        if self.capacity.is_some() && backend.capabilities().backend != "bloom" {
+            bail!("--capacity is for --backend bloom");
+        }
+        let capacity = self.capacity.or(structure.and_then(|stored| stored.capacity));
+        let progress = console::progress(|| "Writing".into());
+        let mut archive = Archive::create(
+            place.create(&backend, capacity.unwrap_or(users * HEADROOM))?,
+            definition,
+        )?;
+        let ingest = cohortkit_archive::Ingest { covers: self.covers, keep, replace: self.replace };
+        archive.ingest(log.as_ref(), &ingest).map_err(|error| match (&place, &error) {
+            (Place::File(_), _) => anyhow::anyhow!("{error}\n  nothing was stored"),
+            (_, cohortkit_core::Error::Storage(_)) => {
+                anyhow::anyhow!("{error}\n  the ingest was interrupted: running it again mends it")
+            }
+            _ => error.into(),
+        })?;
+        drop(progress);
+        report(&archive, &place, log.as_ref())
+    }
+
+    /// What the flags ask for, with the rest as it is stored.
+    fn definition(&self, stored: Option<&Definition>) -> Result<Definition> {
+        let mut asked = self.input.calendar_over(stored.cloned().unwrap_or_default());
+        if !self.period.is_empty() {
+            asked.units.clone_from(&self.period);
+        }
+        if !self.segment.is_empty() {
+            asked.segments.clone_from(&self.segment);
+        }
+        asked.events |= self.event.is_some();
+        asked.finest_calendar().context("--tz")?;
+        stored.iter().try_for_each(|stored| stored.require(&asked))?;
+        Ok(asked)
+    }
+
+    fn keep(&self, definition: &Definition) -> Result<Vec<(Unit, usize)>> {
+        let with_unit = |&(unit, kept): &(Option<Unit>, usize)| match (unit, &definition.units[..])
+        {
+            (Some(unit), _) | (None, &[unit]) => {
+                definition.calendar(unit).map(|_| (unit, kept)).context("--keep")
+            }
+            _ => bail!("say which periods to keep, such as --keep day={kept}"),
+        };
+        self.keep.iter().map(with_unit).collect()
+    }
+
+    /// The events, if any were given. What they turn out to have goes into the definition.
+    fn read(&self, definition: &mut Definition, is_first: bool) -> Result<Option<Activity>> {
+        if !self.input.is_given() {
+            return Ok(None);
+        }
+        let mut recorder = Recorder::new(definition.finest_calendar()?);
+        let columns = self.joining.record(&mut recorder, &self.input.logs, &definition.segments)?;
+        let event = match &self.event {
+            Some(column) => Event::Column(column.clone()),
+            None if is_first || definition.events => Event::Usual,
+            None => Event::Unread,
+        };
+        let (log, summary) = self.input.record(recorder, &definition.units, event, &columns)?;
+        if definition.events && summary.event_column.is_none() {
+            bail!(
+                "the store has event names, and no column looks like them: name one with --event"
+            );
+        }
+        (definition.events, definition.signups) =
+            (summary.event_column.is_some(), log.has_signups() || self.joining.has_signups());
+        Ok(Some(log))
+    }
+}
+
+fn report(archive: &Archive, place: &Place, log: Option<&Activity>) -> Result<()> {
+    if let Some(log) = log {
+        console::notice(format_args!(
+            "Stored {} events of {} users, from {} to {}, as {} in {}",
+            units::count(log.events()),
+            units::count(log.users().len() as u64),
+            log.earliest_event(),
+            log.latest_event(),
+            archive.store.structure(),
+            place.describe()
+        ));
+    }
+    if let sets @ 1.. = archive.store.damaged().len() {
+        console::notice(format_args!(
+            "note: {sets} of the sets had lost data, and stay missing: `ingest --replace`, with all their events, mends them"
+        ));
+    }
+    if let Place::Redis(redis) = place
+        && let Some(policy) = redis.eviction_policy()
+    {
+        console::notice(format_args!(
+            "note: the server's policy is {policy}, so it may evict the store when it is full"
+        ));
+    }
+    store::explain_missing(archive)
+}
+
+fn parse_days(text: &str) -> Result<RangeInclusive<Date>> {
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    let days = first
+        .trim()
+        .parse()
+        .ok()
+        .zip(last.trim().parse().ok())
+        .filter(|(first, last)| first <= last);
+    days.map(|(first, last)| first..=last)
+        .context("expected a day, or two in order, such as 2026-06-01..2026-06-30")
+}

@@ -1,0 +1,101 @@
+//! The commands that deal with a store's users one by one.
+
+use std::{io::Write, path::PathBuf};
+
+use anyhow::{Context, Result, bail};
+use cohortkit_archive::Archive;
+use cohortkit_compare::units;
+use cohortkit_core::{Id, Ids, Store, Unit};
+use cohortkit_report::export::{self, Format};
+
+use crate::{
+    console,
+    store::{self, StoreFlags},
+};
+
+/// Write who was in each set, by their own ids, for a warehouse
+#[derive(clap::Args)]
+#[command(
+    mut_arg("store", |store| store.required(true)),
+    after_help = "Example:\n  cohortkit export --store users.cohorts --period week --out weeks.parquet"
+)]
+pub struct Export {
+    /// hour, day, week or month [default: day, or the store's shortest if it has no days]
+    #[arg(long)]
+    period: Option<Unit>,
+    /// The file to write [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// csv or parquet [default: parquet if the file is named so, else csv]
+    #[arg(long)]
+    format: Option<Format>,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl Export {
+    pub fn run(self) -> Result<()> {
+        let archive = store::open(&self.store.place()?)?;
+        require_exact(&archive, "list its users")?;
+        let units = &archive.definition().units;
+        let unit =
+            self.period.unwrap_or(if units.contains(&Unit::Day) { Unit::Day } else { units[0] });
+        let named = self.out.as_ref().and_then(|path| path.extension()?.to_str()?.parse().ok());
+        let format = self.format.or(named).unwrap_or(Format::Csv);
+        let write = |out: &mut (dyn Write + Send)| export::write(&archive, unit, format, out);
+        let missing = match &self.out {
+            None => write(&mut std::io::stdout())?,
+            Some(path) => console::save(path, write)?,
+        };
+        if missing > 0 {
+            console::notice(format_args!(
+                "note: {missing} of the sets are missing, and each has a row that says so"
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Erase users from every set of a store, and from its dictionary
+#[derive(clap::Args)]
+#[command(
+    mut_arg("store", |store| store.required(true)),
+    after_help = "Example:\n  cohortkit forget 17850 ada@example.com --store users.cohorts"
+)]
+pub struct Forget {
+    /// Their ids, as the logs have them
+    #[arg(value_name = "USER", required = true, allow_negative_numbers = true)]
+    users: Vec<String>,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl Forget {
+    pub fn run(self) -> Result<()> {
+        let place = self.store.place()?;
+        let mut archive = store::open_to_write(&place)?;
+        require_exact(&archive, "forget a user")?;
+        let removed = archive.store.forget(&Ids::from_iter(self.users.iter().map(Id::from)))?;
+        archive.store.commit()?;
+        console::notice(format_args!("Memberships erased: {}", units::count(removed as u64)));
+        if !archive.unfinished()?.is_empty() {
+            console::notice(
+                "note: an ingest is running or was interrupted, and may have more: forget them again once it has ended",
+            );
+        }
+        drop(archive);
+        place.scrub().context("they are in no answer now, but old copies may be left in the file's free space until this is run again")
+    }
+}
+
+fn require_exact(archive: &Archive, wish: &str) -> Result<()> {
+    let capabilities = archive.store.capabilities();
+    if !capabilities.exact {
+        bail!(
+            "a {} store cannot {wish}: a sketch holds traces of hashes, not ids. \
+             Load the events that you want into a new store, or use set, bitmap or roaring",
+            capabilities.backend
+        );
+    }
+    Ok(())
+}
