@@ -49,6 +49,12 @@ reports *parts:
 reading *cases:
     scripts/reading {{ cases }}
 
+# Time each question beside DuckDB, or only those named, for reports/questions.md
+time-questions *names:
+    cargo build --release --locked
+    test -d target/python || (python3 -m venv target/python && target/python/bin/pip install --quiet duckdb)
+    target/python/bin/python scripts/time-questions {{ names }}
+
 # Regenerate reports/ from the files in reports/results
 render:
     cargo run --release --package cohortkit-benches --bin reports -- render

@@ -6,6 +6,7 @@ use cohortkit_analytics::{
 use cohortkit_core::{MemoryStore, Result, Time, Unit, hash_id};
 use cohortkit_set::IdSet;
 
+#[cfg_attr(test, test)]
 fn main() -> Result<()> {
     let store = Box::new(MemoryStore::new(|| Ok(IdSet::new())));
     let mut tracker = Tracker::new(store, &Calendar::utc(Unit::Day), &[Unit::Day])?;

@@ -1,4 +1,5 @@
-//! Measures a backend of your own, and prints a results file for `cohortkit gate`.
+//! Checks a backend of your own against the conformance suite, then measures it and prints a
+//! results file for `cohortkit gate`.
 
 use cohortkit_compare::{Backend, Comparison, Meter, Workload};
 use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Result, count_common, encoding};
@@ -57,7 +58,11 @@ impl Cohort for SortedList {
     }
 }
 
+#[cfg_attr(test, test)]
 fn main() -> Result<()> {
+    cohortkit_testkit::check_cohort(&SortedList::default());
+    eprintln!("sorted-list passes the conformance suite");
+
     let workload = Workload { users: 20_000, ..Workload::default() };
     let backends = vec![Backend::new("sorted-list", |_| Ok(SortedList::default()))];
     let comparison = Comparison { backends, ..Comparison::default() };
