@@ -101,21 +101,26 @@ impl Calendar {
 
     /// The index of each time's period.
     pub(crate) fn indexes(&self, times: &[Time]) -> Result<Vec<i32>> {
-        fn each(times: &[Time], mut index: impl FnMut(Time) -> i64) -> Vec<i32> {
-            times.iter().map(|&time| index(time) as i32).collect()
-        }
         Self::check(times)?;
-        let (zone, lead) = (&self.zone, self.week_start.lead());
+        if self.unit == Unit::Hour {
+            let (mut local, mut offset) = (self.zone.locals(), self.zone.offsets());
+            let hour = |&time| local(time).div_euclid(HOUR) - offset(time).div_euclid(HOUR);
+            return Ok(times.iter().map(hour).map(|hour| hour as i32).collect());
+        }
+        let (days, lead) = (self.days(times), self.week_start.lead());
+        // The day that came last, and its month.
+        let mut last = (0, 0);
+        let month = |day: i64| {
+            if day != last.0 {
+                let date = civil(day * DAY);
+                last = (day, (i32::from(date.year()) - 1970) * 12 + i32::from(date.month()) - 1);
+            }
+            last.1
+        };
         Ok(match self.unit {
-            Unit::Hour => each(times, |time| {
-                zone.local(time).div_euclid(HOUR) - zone.offset(time).div_euclid(HOUR)
-            }),
-            Unit::Day => each(times, |time| self.day(time)),
-            Unit::Week => each(times, |time| (self.day(time) + lead).div_euclid(7)),
-            Unit::Month => each(times, |time| {
-                let date = self.date(time);
-                (i64::from(date.year()) - 1970) * 12 + i64::from(date.month()) - 1
-            }),
+            Unit::Month => days.map(month).collect(),
+            Unit::Week => days.map(|day| (day + lead).div_euclid(7) as i32).collect(),
+            _ => days.map(|day| day as i32).collect(),
         })
     }
 
@@ -204,6 +209,12 @@ impl Calendar {
     #[inline]
     pub(crate) fn day(&self, time: Time) -> i64 {
         self.zone.local(time).div_euclid(DAY)
+    }
+
+    /// The same for many times.
+    #[inline]
+    pub(crate) fn days(&self, times: &[Time]) -> impl Iterator<Item = i64> {
+        times.iter().copied().map(self.zone.locals()).map(|seconds| seconds.div_euclid(DAY))
     }
 
     /// The last period that a date reaches, and whether the date finishes it.

@@ -19,7 +19,8 @@ pub struct Catalog {
     pub backend: String,
     /// The events and segment values that were seen, and [`Subject::Signup`] if signups were.
     pub subjects: Vec<Subject>,
-    /// Whether the store's signup sets were made for the question at hand, by an exact pass.
+    /// Whether [`Activity::load`](crate::Activity::load) filled the store for the question at hand.
+    /// Its signup sets are then the cohorts, and it may hold no more of a segment than is needed.
     pub cohorts_are_precomputed: bool,
 }
 

@@ -1,12 +1,10 @@
 //! From an exact recording to a store that can answer one question.
 
+use std::mem::take;
+
 use cohortkit_core::{Key, Result, Store, Subject};
 
-use crate::{
-    Activity, Catalog, Needs, PeriodUsers,
-    members::Members,
-    subjects::{ACTIVE, SIGNUP},
-};
+use crate::{Activity, Catalog, Needs, subjects::SIGNUP};
 
 impl Activity {
     /// What a store holds once this is [loaded](Self::load) into it.
@@ -45,61 +43,59 @@ impl Activity {
 
     /// The sets that [`load`](Self::load) writes, as ascending positions in [`users`](Self::users).
     pub fn sets_for(&self, needs: &Needs) -> impl Iterator<Item = (Key, Vec<u32>)> {
-        let has_signups = self.has_signups();
+        let (read, entry) =
+            (self.read_by(needs), needs.entry.as_ref().and_then(|entry| self.entry(entry)));
+        let mut cohorts = entry.map(|entry| self.firsts(entry));
+        let trims = needs.segments_at_entry && needs.scope.conditions() > 0;
+        // Each user's period of entering, counted from 1, once it has come.
+        let mut entered = vec![0_u16; if trims { self.users.len() } else { 0 }];
+        let periods = self.timeline.periods().zip(&self.periods).zip(1..);
+        periods.flat_map(move |((period, sets), now)| {
+            let firsts = cohorts.as_mut().and_then(Iterator::next);
+            let (mut starters, joined) =
+                firsts.map(|users| (users.active, users.joined)).unwrap_or_default();
+            joined.iter().filter(|_| trims).for_each(|&user| entered[user as usize] = now);
+            let mut found = Vec::new();
+            for &number in read.iter().filter(|&&number| number < sets.len()) {
+                let subject = &self.subjects[number];
+                let mut users =
+                    if entry == Some(number) { take(&mut starters) } else { sets[number].to_vec() };
+                if trims && matches!(subject, Subject::Segment { .. }) {
+                    users.retain(|&user| entered[user as usize] == now);
+                }
+                if !users.is_empty() {
+                    found.push((Key::Period(subject.clone(), period), users));
+                }
+            }
+            found.into_iter().chain([(Key::signup(period), joined)])
+        })
+    }
+
+    /// The numbers of the subjects whose sets a question reads.
+    fn read_by(&self, needs: &Needs) -> Vec<usize> {
+        let (scope, has_signups) = (needs.scope, self.has_signups());
         let is_read = |subject: &Subject| match subject {
             // With signups, a blank stands for having no other value, so all are read.
             Subject::Segment { column, .. } => {
-                needs.scope.by.contains(column)
-                    || needs.scope.filters.iter().any(|filter| {
-                        filter.column == *column && (has_signups || filter.subject() == *subject)
-                    })
+                let mut filters = scope.filters.iter().filter(|filter| filter.column == *column);
+                scope.by.contains(column)
+                    || filters.any(|filter| has_signups || filter.subject() == *subject)
             }
             _ => needs.counted.contains(subject) || (has_signups && *subject == Subject::Active),
         };
-        let read =
-            Vec::from_iter((0..self.subjects.len()).filter(|&at| is_read(&self.subjects[at])));
-        let entry = match &needs.entry {
-            Some(Subject::Active) => Some(if has_signups { SIGNUP } else { ACTIVE }),
-            entry => self.subjects.iter().position(|subject| Some(subject) == entry.as_ref()),
-        };
-        let (mut cohorts, at_entry) =
-            (entry.map(|entry| self.firsts(entry)), needs.segments_at_entry);
-        // Everyone's latest period of entering, counted from 1.
-        let mut entered =
-            vec![
-                0_u16;
-                if at_entry && needs.scope.conditions() > 0 { self.users.len() } else { 0 }
-            ];
-        self.timeline.periods().zip(&self.periods).zip(1..).flat_map(
-            move |((period, sets), now)| {
-                let PeriodUsers { mut active, joined, .. } = cohorts
-                    .as_mut()
-                    .and_then(Iterator::next)
-                    .unwrap_or(PeriodUsers { period, active: Vec::new(), joined: Vec::new() });
-                if !entered.is_empty() {
-                    joined.iter().for_each(|&user| entered[user as usize] = now);
-                }
-                let mut found = Vec::from_iter(read.iter().filter_map(|&number| {
-                    let set = sets.get(number)?;
-                    let mut users = if entry == Some(number) {
-                        std::mem::take(&mut active)
-                    } else {
-                        set.to_vec()
-                    };
-                    if at_entry && matches!(self.subjects[number], Subject::Segment { .. }) {
-                        users.retain(|&user| entered[user as usize] == now);
-                    }
-                    (!users.is_empty())
-                        .then(|| (Key::Period(self.subjects[number].clone(), period), users))
-                }));
-                found.push((Key::signup(period), joined));
-                found
-            },
-        )
+        (0..self.subjects.len()).filter(|&number| is_read(&self.subjects[number])).collect()
+    }
+
+    /// The number of the subject that gives cohorts. Signups, if there are any, stand for activity.
+    fn entry(&self, subject: &Subject) -> Option<usize> {
+        match subject {
+            Subject::Active if self.has_signups() => Some(SIGNUP),
+            _ => self.subjects.iter().position(|known| known == subject),
+        }
     }
 
     /// Whether any signups were recorded, which then give the cohorts.
     pub fn has_signups(&self) -> bool {
-        self.periods.iter().filter_map(|sets| sets.get(SIGNUP)).any(|set| !Members::is_empty(set))
+        self.periods.iter().filter_map(|sets| sets.get(SIGNUP)).any(|set| !set.is_empty())
     }
 }

@@ -1,6 +1,6 @@
 //! What the questions share: cohorts and segments, as sets of one query.
 
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 
 use cohortkit_core::{
     Answer, Error, Estimate, Key, Operation, Period, Query, Result, SetId, Store, Subject, Time,
@@ -13,6 +13,9 @@ use crate::{
 /// The most combinations of values when breaking down by several columns.
 const MAX_SEGMENTS: usize = 4 * MAX_SEGMENT_VALUES;
 
+/// The most segments times periods. Each takes a kilobyte or two while the query runs.
+const MAX_ROWS: usize = 2_000_000;
+
 /// Builds a question's query. Periods are given by their indexes.
 pub struct Planner<'a> {
     pub query: Query,
@@ -21,10 +24,13 @@ pub struct Planner<'a> {
     /// Each segment's name. With no breakdown there is one, which has none.
     pub segments: Vec<Option<String>>,
     /// For each segment, the subjects that its users have in common.
-    conditions: Vec<Vec<Subject>>,
+    conditions: Vec<Rc<[Subject]>>,
     /// How many of those, from the first, are the filters.
     filters: usize,
     entry: Subject,
+    has_signups: bool,
+    /// Whether each segment's set holds only members of its period's cohort.
+    is_trimmed: bool,
     store: &'a dyn Store,
     catalog: &'a Catalog,
 }
@@ -34,11 +40,33 @@ impl<'a> Planner<'a> {
     pub fn new(store: &'a dyn Store, catalog: &'a Catalog, needs: &Needs) -> Result<Self> {
         needs.check(store.capabilities())?;
         needs.events().try_for_each(|name| require_known("event", name, &catalog.events()))?;
-        let (segments, conditions) = segments(catalog, needs)?.into_iter().unzip();
+        let (segments, conditions): (Vec<_>, _) =
+            segments(catalog, needs)?.into_iter().map(|(name, all)| (name, all.into())).unzip();
         let (shown, entry) =
             (shown(catalog, needs)?, needs.entry.clone().unwrap_or(Subject::Active));
+        if segments.len() * shown.len() > MAX_ROWS {
+            return Err(Error::TooLarge(format!(
+                "{} segments over {} periods are more rows than the limit of {MAX_ROWS}: \
+                 use a longer --period, or --from and --to",
+                segments.len(),
+                shown.len()
+            )));
+        }
         let (query, filters) = (Query::default(), needs.scope.filters.len());
-        Ok(Self { query, shown, segments, conditions, filters, entry, store, catalog })
+        let has_signups = catalog.has_signups();
+        let is_trimmed = catalog.cohorts_are_precomputed && needs.segments_at_entry;
+        Ok(Self {
+            query,
+            shown,
+            segments,
+            conditions,
+            filters,
+            entry,
+            has_signups,
+            is_trimmed,
+            store,
+            catalog,
+        })
     }
 
     pub fn run(&self) -> Result<Answer> {
@@ -102,7 +130,7 @@ impl<'a> Planner<'a> {
 
     /// Whether the cohorts are recorded signups, whose members may have no event.
     pub fn cohorts_are_signups(&self) -> bool {
-        self.entry == Subject::Active && self.catalog.has_signups()
+        self.entry == Subject::Active && self.has_signups
     }
 
     /// The cohort of each period that is shown.
@@ -147,18 +175,18 @@ impl<'a> Planner<'a> {
 
     /// The members of a period's cohort who were in a segment then.
     pub fn cohort_in(&mut self, segment: usize, index: i32, cohort: SetId) -> SetId {
-        self.meeting(self.conditions[segment].clone(), index, cohort)
+        self.meeting(&self.conditions[segment].clone(), index, cohort)
     }
 
     /// The members of a period's cohort whom the filters keep, in whatever segment.
     pub fn filtered(&mut self, index: i32, cohort: SetId) -> SetId {
-        self.meeting(self.conditions[0][..self.filters].into(), index, cohort)
+        self.meeting(&self.conditions[0].clone()[..self.filters], index, cohort)
     }
 
-    fn meeting(&mut self, conditions: Vec<Subject>, index: i32, cohort: SetId) -> SetId {
-        conditions.into_iter().fold(cohort, |members, subject| {
-            let mut carriers = self.set(&subject, index);
-            if let Subject::Segment { column, value } = &subject
+    fn meeting(&mut self, conditions: &[Subject], index: i32, cohort: SetId) -> SetId {
+        conditions.iter().fold(cohort, |members, subject| {
+            let mut carriers = self.set(subject, index);
+            if let Subject::Segment { column, value } = subject
                 && value == BLANK
                 && self.cohorts_are_signups()
                 && self.store.capabilities().supports(Operation::Difference)
@@ -170,7 +198,11 @@ impl<'a> Planner<'a> {
                 });
                 carriers = self.query.union(carriers, silent);
             }
-            self.query.intersection(carriers, members)
+            if self.is_trimmed && members == cohort {
+                carriers
+            } else {
+                self.query.intersection(carriers, members)
+            }
         })
     }
 
@@ -179,8 +211,7 @@ impl<'a> Planner<'a> {
         let period = self.period(index);
         // A value can also come with a signup, which is not activity.
         let needs_activity = self.conditions[segment].is_empty()
-            || (self.store.capabilities().supports(Operation::Intersection)
-                && self.catalog.has_signups());
+            || (self.store.capabilities().supports(Operation::Intersection) && self.has_signups);
         let subjects =
             self.conditions[segment].iter().chain(needs_activity.then_some(&Subject::Active));
         let sets = subjects.map(|subject| self.query.key(Key::Period(subject.clone(), period)));

@@ -100,11 +100,13 @@ impl Recorder {
         }
         Calendar::check(times)?;
         let last_day = self.as_of.map(|date| self.calendar.day(Calendar::midnight(date)));
-        let is_kept = |&time: &Time| last_day.is_none_or(|last| self.calendar.day(time) <= last);
-        if last_day.is_none() || times.iter().all(is_kept) {
+        let Some(last_day) =
+            last_day.filter(|&last| self.calendar.days(times).any(|day| day > last))
+        else {
             return self.record_all(subject, users, times, labels);
-        }
-        let kept = Vec::from_iter((0..times.len()).filter(|&row| is_kept(&times[row])));
+        };
+        let days = self.calendar.days(times).enumerate();
+        let kept = Vec::from_iter(days.filter(|&(_, day)| day <= last_day).map(|(row, _)| row));
         let kept = || kept.iter().copied();
         let selected = Vec::from_iter(labels.iter().map(|(_, all)| all.select(kept())));
         let labels = Vec::from_iter(labels.iter().map(|(column, _)| *column).zip(&selected));
@@ -128,7 +130,7 @@ impl Recorder {
         let users = self.numbering.resolve(users)?;
         if subject == ACTIVE {
             self.events += times.len() as u64;
-            let days = times.iter().map(|&time| self.calendar.day(time));
+            let days = self.calendar.days(times);
             self.days = days.fold(self.days, |(first, last), day| (first.min(day), last.max(day)));
         }
         self.reach(low);

@@ -50,19 +50,37 @@ impl Zone {
     /// Seconds ahead of UTC.
     #[inline]
     pub fn offset(&self, time: Time) -> i64 {
-        let changes = &self.spans[1..];
-        let passed = match time {
-            Time::Utc(seconds) => changes.partition_point(|span| span.from_utc <= seconds),
-            Time::Local(seconds) => changes.partition_point(|span| span.from_local <= seconds),
-        };
-        self.spans[passed].offset
+        self.offsets()(time)
+    }
+
+    /// Gives many times' offsets, with no search while they stay between the same two changes.
+    #[inline]
+    pub fn offsets(&self) -> impl FnMut(Time) -> i64 {
+        let mut at = 0;
+        move |time| {
+            let has_begun = |span: &Span| match time {
+                Time::Utc(seconds) => span.from_utc <= seconds,
+                Time::Local(seconds) => span.from_local <= seconds,
+            };
+            if !has_begun(&self.spans[at]) || self.spans.get(at + 1).is_some_and(has_begun) {
+                at = self.spans[1..].partition_point(has_begun);
+            }
+            self.spans[at].offset
+        }
     }
 
     /// What a clock in the zone reads.
     #[inline]
     pub fn local(&self, time: Time) -> i64 {
-        match time {
-            Time::Utc(seconds) => seconds + self.offset(time),
+        self.locals()(time)
+    }
+
+    /// The same for many times.
+    #[inline]
+    pub fn locals(&self) -> impl FnMut(Time) -> i64 {
+        let mut offset = self.offsets();
+        move |time| match time {
+            Time::Utc(seconds) => seconds + offset(time),
             Time::Local(seconds) => seconds,
         }
     }

@@ -102,26 +102,29 @@ pub fn check(backend: &Backend, needs: &Needs) -> Result<()> {
 
 /// The bitmap is the fastest, unless its size would be out of all proportion to the events.
 fn exact_backend_for(activity: &Activity, needs: &Needs) -> Result<Backend> {
-    let fits = bitmap_bytes(activity, needs) <= (activity.memberships() * 32).max(64 << 20);
+    let limit = (activity.memberships() * 32).max(64 << 20);
+    let fits = bitmap_bytes(activity, needs, limit) <= limit;
     Ok(Backend::named(if fits { "bitmap" } else { "roaring" })?)
 }
 
-/// A bitmap has two kilobytes for each run of 16,384 positions in which it has a member.
-fn bitmap_bytes(activity: &Activity, needs: &Needs) -> u64 {
+/// A bitmap has two kilobytes for each run of 16,384 positions in which it has a member. Past
+/// `limit`, it may give up and say that there is no end to them.
+fn bitmap_bytes(activity: &Activity, needs: &Needs, limit: u64) -> u64 {
     if needs.scope().by.is_empty() {
         let sets = 2 + needs.events().count() + needs.scope().filters.len();
         return (sets * activity.timeline().periods().len() * activity.users().len() / 8) as u64;
     }
     let blocks =
         |(_, users): (_, Vec<u32>)| users.chunk_by(|a, b| a >> 14 == b >> 14).count() as u64;
-    activity.sets_for(needs).map(blocks).sum::<u64>() * 2048
+    let add = |sum: u64, blocks: u64| Some(sum + blocks * 2048).filter(|&sum| sum <= limit);
+    activity.sets_for(needs).map(blocks).try_fold(0, add).unwrap_or(u64::MAX)
 }
 
 /// Two backends take much memory for a set of few users, and a breakdown has many such sets.
 fn check_memory(backend: &Backend, activity: &Activity, needs: &Needs) -> Result<()> {
     let bytes = match (backend.capabilities().backend, backend.size()) {
         _ if needs.scope().by.is_empty() => return Ok(()),
-        ("bitmap", _) => bitmap_bytes(activity, needs),
+        ("bitmap", _) => bitmap_bytes(activity, needs, u64::MAX),
         ("bloom", Some(rate)) => {
             let each = activity.users().len() as f64 * -rate.log2() * 0.2;
             activity.sets_for(needs).count() as u64 * each as u64

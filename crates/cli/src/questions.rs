@@ -239,6 +239,8 @@ impl Flags {
             Format::Json => report.write_json(console::output())?,
             Format::Html => console::print(&report.html())?,
         }
+        // The process is about to end, and freeing a breakdown's many sets would only delay that.
+        std::mem::forget(store);
         Ok(())
     }
 }

@@ -1,8 +1,10 @@
 use std::{
     borrow::Cow,
     cell::LazyCell,
-    collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry},
+    collections::{BTreeMap, BTreeSet, hash_map::Entry},
 };
+
+use foldhash::HashMap;
 
 use crate::{
     Answer, Capabilities, Cohort, Error, IdMap, Ids, Key, Operation, Period, Query, Result, Store,

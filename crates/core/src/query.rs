@@ -1,6 +1,6 @@
-use std::ops::Range;
+use std::{hash::BuildHasher, ops::Range};
 
-use foldhash::HashMap;
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::{Estimate, Key, Matrix, Row};
 
@@ -47,7 +47,9 @@ pub enum Node {
 #[derive(Debug, Clone, Default)]
 pub struct Query {
     nodes: Vec<Node>,
-    known: HashMap<Node, SetId>,
+    /// Each node's hash and place, so that growing the table reads no node.
+    known: HashTable<(u64, SetId)>,
+    hasher: DefaultHashBuilder,
     counted: Vec<SetId>,
     rows: Vec<Row<SetId>>,
     columns: Vec<SetId>,
@@ -110,10 +112,13 @@ impl Query {
     }
 
     fn add(&mut self, node: Node) -> SetId {
-        *self.known.entry(node).or_insert_with_key(|node| {
-            self.nodes.push(node.clone());
-            SetId(self.nodes.len() - 1)
-        })
+        let hash = self.hasher.hash_one(&node);
+        let is_same = |known: &(u64, SetId)| known.0 == hash && self.nodes[known.1.0] == node;
+        let entry = self.known.entry(hash, is_same, |known| known.0).or_insert_with(|| {
+            self.nodes.push(node);
+            (hash, SetId(self.nodes.len() - 1))
+        });
+        entry.get().1
     }
 }
 

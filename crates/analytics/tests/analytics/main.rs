@@ -1,6 +1,7 @@
 //! The worked cases, and each metric against a calculation user by user.
 
 mod calendar;
+mod cases;
 mod experiments;
 mod oracle;
 mod questions;

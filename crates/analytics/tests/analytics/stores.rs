@@ -77,6 +77,10 @@ fn a_dropped_user_is_not_new_again_and_no_figure_shrinks() {
     assert_eq!(windows(&tracker, 2), [None, Some(2), Some(2)]);
     let groups = tracker.ask(DAY, &Lifecycle::default()).unwrap()[0].groups;
     assert_eq!(groups.map(|group| count(group.value)), [Some(1), None, None, None]);
+    // Being active in a dropped period does not keep a user out of an event's cohort.
+    tracker.track(event(1, 3).named("pay")).unwrap();
+    let payers = Retention { start_event: Some("pay".into()), ..Retention::default() };
+    assert_eq!(counts(&tracker.ask(DAY, &payers).unwrap()), [[Some(2)]]);
     let steps = |from| {
         Vec::from_iter(tracker.ask(DAY, &funnel(from)).unwrap()[0].steps.iter().copied().map(count))
     };

@@ -152,6 +152,7 @@ fn figures(AbOutcome { retained, difference }: AbOutcome) -> Vec<Shown> {
         let mark = if test.p_value < LEVEL { "!" } else { "" };
         [format!("{:+.2}", test.value * 100.0), format!("{mark}{}", p_value(test.p_value, ""))]
     }));
+    figures.resize(6, String::new());
     figures.into_iter().map(Shown::text).collect()
 }
 

@@ -90,7 +90,7 @@ fn view(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> View {
 
 /// A row for each step of one funnel.
 fn steps(question: &Funnel, row: &FunnelRow) -> Grid {
-    let mut grid = Grid::new(vec!["Step".into()], ["Users", "Of the first", "Of the one before"]);
+    let mut grid = Grid::new(vec!["Step".into()], ["Users", "Of first", "Of previous"]);
     for (position, name) in names(question).enumerate() {
         let before = position.checked_sub(1).and_then(|before| row.share(position, before));
         let [first, before] = [rate(row, position), if_any(before)]

@@ -25,8 +25,11 @@ impl Reportable for Retention {
     fn report<'a>(&'a self, catalog: &'a Catalog, matrix: &'a RetentionMatrix) -> Report<'a> {
         let rows =
             Sheet::new("rows", "cohort,segment,size,offset,state,users,low,high,rate", |emit| {
+                let labels =
+                    catalog.timeline.periods().map(|period| catalog.calendar.label(period));
+                let labels = Vec::from_iter(labels);
                 for cohort in matrix.cohorts() {
-                    let label = catalog.calendar.label(cohort.period);
+                    let label = &labels[cohort.position];
                     let (segment, [size, ..]) =
                         ((&matrix.segments()[cohort.segment]).into(), Value::counts(cohort.size));
                     for cell in cohort.cells() {
@@ -34,7 +37,7 @@ impl Reportable for Retention {
                             (Value::counts(cell.users), Value::shares(cell.rate()));
                         let (offset, state) = (cell.offset.into(), cell.state.name().into());
                         emit(&[
-                            Value::Text(&label),
+                            Value::Text(label),
                             segment,
                             size,
                             offset,
