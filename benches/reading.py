@@ -45,7 +45,7 @@ def make(case):
     FOLDER.mkdir(parents=True, exist_ok=True)
     partial = FOLDER / f"partial.{format}"
     if format == "csv":
-        flags = f"--users {ROWS[rows] * 135 // 1000} --periods 52 --period week --ids {ids}"
+        flags = f"--users {ROWS[rows] // 10} --activity 36% --periods 52 --period week --ids {ids}"
         script = f'"$0" generate {flags} | head -n {ROWS[rows] + 1} >"$1"'
         subprocess.run(["sh", "-c", script, COHORTKIT, partial], check=True)
     else:
@@ -117,6 +117,7 @@ ENGINES = {"cohortkit": with_cohortkit, "ClickHouse": with_clickhouse, "DuckDB":
 def measure(case):
     path, (ids, rows, format) = make(case), parts(case)
     seconds, expected = {engine: [] for engine in ENGINES}, None
+    subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)
     for _ in range(RUNS):
         for engine, run in ENGINES.items():
             start = time.perf_counter()

@@ -11,7 +11,7 @@ use flate2::read::MultiGzDecoder;
 
 use crate::{
     Error, Options, Source,
-    chunks::Chunks,
+    chunks::{Chunks, first_line_end},
     columns::Columns,
     csv, json,
     rows::Sink,
@@ -58,7 +58,7 @@ pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) ->
 
     let chunks = Chunks::new(decoded(stream)).map_err(failed)?;
     match chunks.pending() {
-        text if text.iter().take(512).any(|&byte| byte == 0) => {
+        text if text[..first_line_end(text)].contains(&0) => {
             Err(Error::io(&file, "it is not CSV, JSON, Parquet or xlsx, nor a gzip or zstd of one"))
         }
         text if json::begins(text) => json::scan(scan, chunks),

@@ -66,6 +66,8 @@ pub struct Rows {
     pub dates: Dates,
     /// The events with the earliest and the latest time.
     pub extremes: [usize; 2],
+    /// A record's labels, until it has proved good.
+    labels: Vec<String>,
     label_bytes: usize,
     times: TimeParser,
     scratch: Vec<u8>,
@@ -76,6 +78,7 @@ impl Rows {
         let events = layout.columns.event.map(|_| Labels::default());
         let segments = vec![Labels::default(); layout.columns.segments.len()];
         Self {
+            labels: layout.columns.labels().map(|_| String::new()).collect(),
             layout,
             batch: Batch { events, segments, ..Batch::default() },
             lines: Vec::new(),
@@ -109,46 +112,58 @@ impl Rows {
 
     /// Adds the event of a record whose columns `field` gives, and says whether it had a user.
     /// On a fault nothing is added.
+    ///
+    /// `columns` are the layout's. Borrowed from the caller, they need not be loaded for each row.
     #[inline(always)]
     pub fn push<'a>(
         &mut self,
+        columns: &Columns,
         line: u32,
-        field: impl Fn(usize) -> Result<Value<'a>, String>,
+        field: impl Fn(usize) -> Value<'a>,
     ) -> Result<bool, Fault> {
-        let columns = &self.layout.columns;
         let fault = |column| move |problem| Fault { line, column: Some(column), problem };
-        let user = field(columns.user).map_err(fault(columns.user))?;
-        let user = match user {
+        let user = match field(columns.user) {
             Value::Integer(integer) if let Ok(integer) = u64::try_from(integer) => {
                 Id::Integer(integer)
             }
             Value::Uuid(uuid) => Id::Uuid(uuid),
-            _ => match user::parse(user.text(&mut self.scratch)).map_err(fault(columns.user))? {
-                Some(user) => user,
-                None => return Ok(false),
+            other => match Id::parse(other.text(&mut self.scratch).map_err(fault(columns.user))?) {
+                Id::Text(text) if user::is_null(text) => return Ok(false),
+                Id::Text(text) if let Some(integer) = user::from_scientific(text) => {
+                    Id::Integer(integer.map_err(fault(columns.user))?)
+                }
+                id => id,
             },
         };
         let has_labels = columns.event.is_some() || !columns.segments.is_empty();
         if has_labels {
-            for column in columns.labels() {
-                field(column).and_then(|label| check_label(&label)).map_err(fault(column))?;
+            for (column, label) in columns.labels().zip(&mut self.labels) {
+                read_label(field(column), label).map_err(fault(column))?;
             }
         }
         if let Some(column) = columns.time {
-            let (time, row) = (field(column).map_err(fault(column))?, self.lines.len());
-            let time =
-                self.times.parse(&time, |readings, text| self.dates.push(row, readings, text));
-            self.batch.times.push(time.map_err(fault(column))?);
+            if let Some(time) = self.times.parse_common(field(column)) {
+                self.batch.times.push(time);
+            } else {
+                let row = self.lines.len();
+                let time = self
+                    .times
+                    .parse(field(column), |readings, text| self.dates.push(row, readings, text));
+                self.batch.times.push(time.map_err(fault(column))?);
+            }
         }
-        self.batch.users.push(user);
+        // Taken apart, the usual kinds of id stay in registers.
+        match user {
+            Id::Integer(integer) => self.batch.users.push(Id::Integer(integer)),
+            Id::Uuid(uuid) => self.batch.users.push(Id::Uuid(uuid)),
+            Id::Text(text) => self.batch.users.push(Id::Text(text)),
+        }
         self.lines.push(line);
         if has_labels {
             let Batch { events, segments, .. } = &mut self.batch;
-            for (labels, column) in events.iter_mut().chain(segments).zip(columns.labels()) {
-                let label = field(column).unwrap_or(Value::NULL);
-                let label = label.text(&mut self.scratch);
+            for (column, label) in events.iter_mut().chain(segments).zip(&self.labels) {
                 self.label_bytes += label.len() + 8;
-                labels.push(str::from_utf8(label).unwrap_or_default());
+                column.push(label);
             }
         }
         Ok(true)
@@ -212,13 +227,13 @@ impl Rows {
 
 /// Replacing what is not UTF-8 would merge labels that differ.
 #[inline]
-fn check_label(label: &Value) -> Result<(), String> {
-    match label {
-        Value::Text(text) if !text.is_ascii() && str::from_utf8(text).is_err() => {
-            Err(format!("\"{}\" is not UTF-8: save the file in that encoding", excerpt(text)))
-        }
-        _ => Ok(()),
-    }
+fn read_label(value: Value, label: &mut String) -> Result<(), String> {
+    let mut bytes = std::mem::take(label).into_bytes();
+    value.write(&mut bytes)?;
+    *label = String::from_utf8(bytes).map_err(|invalid| {
+        format!("\"{}\" is not UTF-8: save the file in that encoding", excerpt(invalid.as_bytes()))
+    })?;
+    Ok(())
 }
 
 /// Parses a source on every core, and returns the number of the line after its last.

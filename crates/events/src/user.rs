@@ -1,4 +1,4 @@
-use cohortkit_core::Id;
+//! Ids that are not what they seem.
 
 use crate::error::excerpt;
 
@@ -6,22 +6,18 @@ use crate::error::excerpt;
 const NULLS: &[&str] =
     &["", "null", "NULL", "Null", "\\N", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None"];
 
-/// The id in a field, or `None` for an anonymous row.
-#[inline(always)]
-pub fn parse(field: &[u8]) -> Result<Option<Id<'_>>, String> {
-    match Id::parse(field) {
-        Id::Text(text) if text.len() <= 4 && NULLS.iter().any(|null| null.as_bytes() == text) => {
-            Ok(None)
-        }
-        Id::Text(text) => from_scientific(text).unwrap_or(Ok(Id::Text(text))).map(Some),
-        id => Ok(Some(id)),
-    }
+/// Whether an id stands for an anonymous row.
+#[inline]
+pub fn is_null(id: &[u8]) -> bool {
+    id.len() <= 4 && NULLS.iter().any(|null| null.as_bytes() == id)
 }
 
 /// The integer that a float column has written like `1e+05` or `1.2345678E7`, if this is one.
 /// Languages write every digit that a float holds, but a spreadsheet's `1.23457E+15` does not.
-fn from_scientific(text: &[u8]) -> Option<Result<Id<'static>, String>> {
+pub fn from_scientific(text: &[u8]) -> Option<Result<u64, String>> {
     let [b'1'..=b'9', b'.' | b',' | b'e' | b'E', ..] = text else { return None };
+    // Without this, many hexadecimal ids would each cost an allocation.
+    text.iter().rev().take(5).find(|byte| matches!(byte, b'e' | b'E'))?;
     let written = str::from_utf8(text).ok()?.replace(',', ".");
     let (mantissa, exponent) = written.split_once(['e', 'E'])?;
     // Text such as `1e5` is as likely a hexadecimal id.
@@ -32,7 +28,7 @@ fn from_scientific(text: &[u8]) -> Option<Result<Id<'static>, String>> {
     let has_every_digit = !written.contains("E+")
         || exponent.parse().is_ok_and(|power: usize| power + 2 <= mantissa.len());
     if has_every_digit && value < 2_f64.powi(53) {
-        return (value.fract() == 0.0).then_some(Ok(Id::Integer(value as u64)));
+        return (value.fract() == 0.0).then_some(Ok(value as u64));
     }
     let shown = excerpt(text);
     Some(Err(format!(

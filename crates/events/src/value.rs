@@ -1,6 +1,6 @@
 //! A field as a format hands it over.
 
-use std::{borrow::Cow, io::Write};
+use std::io::Write;
 
 use cohortkit_core::{Id, Time};
 
@@ -8,8 +8,11 @@ use crate::time;
 
 /// A typed value means what its text would. Keeping the type only spares printing and parsing it.
 #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+#[derive(Clone, Copy)]
 pub enum Value<'a> {
-    Text(Cow<'a, [u8]>),
+    Text(&'a [u8]),
+    /// Text in a format's own notation, and the function that writes it out or says why it cannot.
+    Escaped(&'a [u8], fn(&[u8], &mut Vec<u8>) -> Result<(), String>),
     Integer(i128),
     /// From `exact_below` up, the number's type cannot hold every integer.
     Float {
@@ -21,23 +24,27 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    pub const NULL: Self = Self::Text(Cow::Borrowed(b""));
+    pub const NULL: Self = Self::Text(b"");
 
     /// Its text, which may be written to `scratch`.
     #[inline(always)]
-    pub fn text<'b>(&'b self, scratch: &'b mut Vec<u8>) -> &'b [u8] {
+    pub fn text<'b>(self, scratch: &'b mut Vec<u8>) -> Result<&'b [u8], String>
+    where
+        'a: 'b,
+    {
         if let Self::Text(text) = self {
-            return text;
+            return Ok(text);
         }
-        scratch.clear();
-        self.write(scratch);
-        scratch
+        self.write(scratch)?;
+        Ok(scratch)
     }
 
-    fn write(&self, out: &mut Vec<u8>) {
-        // Writing to a Vec cannot fail.
-        _ = match *self {
-            Self::Text(ref text) => out.write_all(text),
+    /// Replaces `out` with its text.
+    pub fn write(self, out: &mut Vec<u8>) -> Result<(), String> {
+        out.clear();
+        let written = match self {
+            Self::Text(text) => out.write_all(text),
+            Self::Escaped(text, unescape) => return unescape(text, out),
             Self::Integer(integer) => write!(out, "{integer}"),
             // As a spreadsheet writes it, which shows that digits were lost.
             Self::Float { value, exact_below }
@@ -50,5 +57,6 @@ impl<'a> Value<'a> {
             Self::Uuid(uuid) => write!(out, "{}", Id::Uuid(uuid)),
             Self::Time(time) => write!(out, "{}", time::display(time)),
         };
+        written.map_err(|cause| cause.to_string())
     }
 }

@@ -110,7 +110,8 @@ fn write_cell(cell: &DataRef, scratch: &mut Vec<u8>, out: &mut impl Write) -> io
         // Any formula that failed is a missing value.
         DataRef::Error(_) => return out.write_all(b"#N/A"),
         &DataRef::Float(value) => {
-            return out.write_all(Value::Float { value, exact_below: EXACT_BELOW }.text(scratch));
+            let number = Value::Float { value, exact_below: EXACT_BELOW };
+            return out.write_all(number.text(scratch).map_err(io::Error::other)?);
         }
         DataRef::DateTime(time) => {
             let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();

@@ -37,19 +37,11 @@ impl<'a> Id<'a> {
         }
         match parse_integer(text) {
             Some(integer) => Self::Integer(integer),
-            None => Self::parse_other(text),
+            None => {
+                let text = without_zero_fraction(text);
+                parse_integer(text).map_or(Self::Text(text), Self::Integer)
+            }
         }
-    }
-
-    fn parse_other(text: &'a [u8]) -> Self {
-        let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
-        let whole = text[..text.len() - zeros].strip_suffix(b".").filter(|whole| {
-            let digits = whole.strip_prefix(b"-").unwrap_or(whole);
-            zeros > 0 && !digits.is_empty() && digits.iter().all(u8::is_ascii_digit)
-        });
-        whole.map_or(Self::Text(text), |whole| {
-            parse_integer(whole).map_or(Self::Text(whole), Self::Integer)
-        })
     }
 
     /// The `u64` that stands for this id in a sketch: an integer itself, else XXH3-64 of the
@@ -62,6 +54,15 @@ impl<'a> Id<'a> {
             Self::Text(text) => xxh3_64(text),
         }
     }
+}
+
+fn without_zero_fraction(text: &[u8]) -> &[u8] {
+    let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
+    let whole = text[..text.len() - zeros].strip_suffix(b".").filter(|whole| {
+        let digits = whole.strip_prefix(b"-").unwrap_or(whole);
+        zeros > 0 && !digits.is_empty() && digits.iter().all(u8::is_ascii_digit)
+    });
+    whole.unwrap_or(text)
 }
 
 #[inline(always)]

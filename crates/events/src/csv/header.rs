@@ -157,7 +157,9 @@ impl Search<'_> {
 }
 
 fn name(field: &[u8]) -> String {
-    String::from_utf8_lossy(unquote(field).trim_ascii()).into_owned()
+    let mut scratch = Vec::new();
+    String::from_utf8_lossy(unquote(field).text(&mut scratch).unwrap_or(field).trim_ascii())
+        .into_owned()
 }
 
 fn delimited_rows(text: &[u8], delimiter: u8) -> Vec<Row> {

@@ -14,6 +14,7 @@ use crate::{
     Error,
     chunks::{Chunk, Chunks, last_line_end},
     format::{Scan, Scanned},
+    json,
     rows::{Fault, Layout, parse_all},
 };
 
@@ -33,10 +34,10 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) -> S
             return Ok(None);
         }
     }
-    let header =
-        Header::find(chunks.pending(), table, scan.options).map_err(|(line, problem)| {
-            Error::Columns { file: file.clone(), line: Some(line), problem }
-        })?;
+    let header = Header::find(chunks.pending(), table, scan.options).map_err(|missed| {
+        let (line, problem) = json_below_text(chunks.pending()).unwrap_or(missed);
+        Error::Columns { file: file.clone(), line: Some(line), problem }
+    })?;
     chunks.skip(header.bytes);
 
     let unit = if table == Table::Text { "line" } else { "row" };
@@ -65,4 +66,14 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) -> S
         }
     })?;
     Ok(Some(header.columns))
+}
+
+/// Why text that is no table has come here, if it is JSON under a comment or a fence.
+fn json_below_text(text: &[u8]) -> Option<(u64, String)> {
+    let is_opening = |line: &[u8]| json::begins(line) || line.trim_ascii() == b"{";
+    let line = spaces::lines(text).take(Header::ROWS).position(is_opening)?;
+    Some((
+        line as u64 + 1,
+        "this looks like JSON, which must begin the file: remove the text above".into(),
+    ))
 }

@@ -8,7 +8,6 @@ use super::{
 use crate::{
     error::excerpt_of_line,
     rows::{Fault, Rows},
-    value::Value,
 };
 
 pub fn parse_delimited(
@@ -38,9 +37,10 @@ pub fn parse_delimited(
                 cells[fields..].fill(0..0);
             }
             rows.push(
+                &header.columns,
                 line,
                 #[inline(always)]
-                |column| Ok(Value::Text(unquote(&text[cells[column].clone()]))),
+                |column| unquote(&text[cells[column].clone()]),
             )
         };
         if !matches!(pushed, Ok(true)) && !is_filler(record(), header) {
@@ -58,7 +58,7 @@ pub fn parse_spaced(text: &[u8], header: &Header, rows: &mut Rows) -> u32 {
             header.fields.contains(&cells.len())
         });
         let pushed = if fits {
-            rows.push(line, |column| Ok(Value::Text(unquote(&record[cells[column].clone()]))))
+            rows.push(&header.columns, line, |column| unquote(&record[cells[column].clone()]))
         } else {
             Split::OutsideTimes.apply(record, &mut cells);
             Err(misshapen(line, record, cells.len(), header))

@@ -4,7 +4,7 @@
 //! A quote is special only at the start of a field, so `5" nail` is plain text. A quoted field must
 //! end where its field does: lenient readers let one stray quote swallow the rows that follow it.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::Range;
 
 use fearless_simd::Level;
 use memchr::memchr;
@@ -14,6 +14,7 @@ use crate::{
     error::excerpt_of_line,
     marks::mark,
     rows::Fault,
+    value::Value,
 };
 
 /// The position after the last line break that is outside quotes.
@@ -59,23 +60,22 @@ fn closing_quote(
 
 /// A field's value, with its quotes taken off.
 #[inline(always)]
-pub fn unquote(field: &[u8]) -> Cow<'_, [u8]> {
-    if matches!(field, [b'"' | b' ', ..]) { unquote_spaced(field) } else { Cow::Borrowed(field) }
+pub fn unquote(field: &[u8]) -> Value<'_> {
+    let [b'"' | b' ', ..] = field else { return Value::Text(field) };
+    let spaces = field.iter().take_while(|&&byte| byte == b' ').count();
+    let [b'"', rest @ ..] = &field[spaces..] else { return Value::Text(field) };
+    let inner = rest.trim_ascii_end().strip_suffix(b"\"").unwrap_or(rest);
+    if inner.contains(&b'"') { Value::Escaped(inner, undouble) } else { Value::Text(inner) }
 }
 
-fn unquote_spaced(field: &[u8]) -> Cow<'_, [u8]> {
-    let spaces = field.iter().take_while(|&&byte| byte == b' ').count();
-    let [b'"', rest @ ..] = &field[spaces..] else { return Cow::Borrowed(field) };
-    let inner = rest.trim_ascii_end().strip_suffix(b"\"").unwrap_or(rest);
-    if !inner.contains(&b'"') {
-        return Cow::Borrowed(inner);
-    }
+fn undouble(text: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
     let mut skip = false;
-    let once = |&byte: &u8| {
+    let once = |&&byte: &&u8| {
         skip = byte == b'"' && !skip;
         !skip
     };
-    inner.iter().copied().filter(once).collect()
+    out.extend(text.iter().filter(once));
+    Ok(())
 }
 
 pub struct Scanner<'a> {

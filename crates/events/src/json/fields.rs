@@ -99,17 +99,16 @@ impl Picker {
 
     /// A number stays text, so it keeps every digit.
     #[inline(always)]
-    pub fn get<'a>(&self, text: &'a [u8], column: usize) -> Result<Value<'a>, String> {
+    pub fn get<'a>(&self, text: &'a [u8], column: usize) -> Value<'a> {
         let token = &self.nodes[self.of_column[column]].token;
         let written = &text[token.range.clone()];
         match written.first() {
-            Some(b'"') => match token.unescaped(text) {
-                Some(text) => Ok(Value::Text(text)),
-                None => Err(format!("{} is not a valid JSON string", excerpt(written))),
-            },
-            None | Some(b'n' | b'N') => Ok(Value::NULL),
-            Some(b'{' | b'[') => Err(format!("{} is not a single value", excerpt(written))),
-            Some(_) => Ok(Value::Text(written.into())),
+            Some(b'"') => token.string(text),
+            None | Some(b'n' | b'N') => Value::NULL,
+            Some(b'{' | b'[') => Value::Escaped(written, |text, _| {
+                Err(format!("{} is not a single value", excerpt(text)))
+            }),
+            Some(_) => Value::Text(written),
         }
     }
 }

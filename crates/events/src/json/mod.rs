@@ -97,7 +97,7 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>) -> Scanned {
         if let Some(problem) = chunk.overlong() {
             return Err(overlong(&mut walker, &mut picker, problem));
         }
-        let lines = parse(text, shape, &mut walker, &mut picker, rows);
+        let lines = parse(text, shape, &columns, &mut walker, &mut picker, rows);
         open_lists.fetch_add(walker.open_lists, Relaxed);
         columns.used().filter(|&i| picker.has_seen(i)).for_each(|i| seen[i].store(true, Relaxed));
         lines
@@ -131,6 +131,7 @@ fn sample(text: &[u8], shape: Shape) -> (Vec<Vec<String>>, Option<(u64, String)>
 fn parse(
     text: &[u8],
     shape: Shape,
+    columns: &Columns,
     walker: &mut Walker,
     picker: &mut Picker,
     rows: &mut Rows,
@@ -143,6 +144,7 @@ fn parse(
         picker.clear();
         let pushed = match walker.record(picker) {
             Ok(()) => rows.push(
+                columns,
                 first_line,
                 #[inline(always)]
                 |column| picker.get(text, column),

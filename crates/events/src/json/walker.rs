@@ -3,14 +3,15 @@
 //!
 //! The structure is checked in full. The insides of strings and numbers are checked only when used.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::Range;
 
 use fearless_simd::Level;
 
 use crate::{
     chunks::{ends_line, first_line_end},
-    error::excerpt_of_line,
+    error::{excerpt, excerpt_of_line},
     marks::mark,
+    value::Value,
 };
 
 /// The most objects and lists that may be inside each other.
@@ -31,15 +32,22 @@ pub struct Token {
 }
 
 impl Token {
-    /// The content of a string, unless its escapes are malformed.
+    /// The content of a string.
     #[inline(always)]
-    pub fn unescaped<'a>(&self, text: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-        if !self.has_escapes {
-            return Some(text[self.range.start + 1..self.range.end - 1].into());
+    pub fn string<'a>(&self, text: &'a [u8]) -> Value<'a> {
+        if self.has_escapes {
+            return Value::Escaped(&text[self.range.clone()], unescape);
         }
-        let unescaped = serde_json::from_slice::<String>(&text[self.range.clone()]);
-        unescaped.ok().map(|text| text.into_bytes().into())
+        Value::Text(&text[self.range.start + 1..self.range.end - 1])
     }
+}
+
+fn unescape(string: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+    match serde_json::from_slice::<String>(string) {
+        Ok(text) => *out = text.into_bytes(),
+        Err(_) => return Err(format!("{} is not a valid JSON string", excerpt(string))),
+    }
+    Ok(())
 }
 
 /// What should have been at the walker's position.
@@ -60,6 +68,8 @@ pub struct Walker<'a> {
     /// Whether a record may go on past the end of a line.
     spans_lines: bool,
     position: usize,
+    /// Room for a key that has escapes.
+    key: Vec<u8>,
     /// Line breaks passed.
     pub lines: u32,
     /// Lists opened between records, less those closed.
@@ -69,7 +79,7 @@ pub struct Walker<'a> {
 impl<'a> Walker<'a> {
     pub fn new(text: &'a [u8], spans_lines: bool, buffer: &'a mut Vec<u32>) -> Self {
         let marks = mark(Level::new(), text, [b'"', b'\\', b'\n', b'\r'], buffer).iter();
-        Self { text, marks, spans_lines, position: 0, lines: 0, open_lists: 0 }
+        Self { text, marks, spans_lines, position: 0, key: Vec::new(), lines: 0, open_lists: 0 }
     }
 
     /// Passes what may come between records, and says whether anything follows.
@@ -168,7 +178,9 @@ impl<'a> Walker<'a> {
             let key = self.string()?;
             self.require(b':', Expected::Colon)?;
             let child = match node {
-                Some(node) if let Some(key) = key.unescaped(self.text) => visitor.child(node, &key),
+                Some(node) if let Ok(key) = key.string(self.text).text(&mut self.key) => {
+                    visitor.child(node, key)
+                }
                 _ => None,
             };
             let token = self.value(visitor, child, depth)?;

@@ -100,7 +100,7 @@ impl Meaning {
                 let sign = i128::from(first.cast_signed());
                 decimal(rest.iter().fold(sign, |sum, &byte| sum << 8 | i128::from(byte)), one)
             }
-            _ => Value::Text(bytes.into()),
+            _ => Value::Text(bytes),
         }
     }
 }
@@ -177,7 +177,7 @@ impl Column {
     fn value(&self, at: usize) -> Option<Value<'_>> {
         Some(match &self.values {
             Values::Bool(all) => {
-                Value::Text(if *all.1.get(at)? { "true" } else { "false" }.as_bytes().into())
+                Value::Text(if *all.1.get(at)? { "true" } else { "false" }.as_bytes())
             }
             Values::Int32(all) => {
                 let integer = *all.1.get(at)?;

@@ -110,13 +110,11 @@ impl Job {
             skip = 0;
             for row in 0..step {
                 let pushed = rows.push(
+                    wanted,
                     first + row as u32,
                     #[inline(always)]
                     |index| {
-                        Ok(self.columns[index]
-                            .as_ref()
-                            .expect("every used column is open")
-                            .get(row))
+                        self.columns[index].as_ref().expect("every used column is open").get(row)
                     },
                 );
                 rows.tally(pushed);

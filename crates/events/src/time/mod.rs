@@ -33,38 +33,32 @@ impl TimeParser {
         Self { format, last_date: None, scratch: Vec::new() }
     }
 
-    /// A date such as 01/06/2026 gives any one of its readings, and all go to `by_order`.
+    /// The time, if it has one of the forms of nearly every row of a log.
     #[inline(always)]
-    pub fn parse(
-        &mut self,
-        value: &Value,
-        by_order: impl FnOnce(Readings, &[u8]),
-    ) -> Result<Time, String> {
-        let common = match *value {
+    pub fn parse_common(&mut self, value: Value) -> Option<Time> {
+        let time = match value {
             Value::Time(time) => Some(time),
             _ if self.format.is_some() => None,
-            Value::Text(ref text) => self.common_iso(text).or_else(|| numbers::parse(text)),
+            Value::Text(text) => self.common_iso(text).or_else(|| numbers::parse(text)),
             Value::Integer(integer) => u64::try_from(integer).ok().and_then(numbers::whole),
             _ => None,
         };
-        match common.filter(is_in_range) {
-            Some(time) => Ok(time),
-            None => self.parse_any(value, by_order),
-        }
+        time.filter(is_in_range)
     }
 
     /// Whether text is a time, as opposed to a column's name.
     pub fn accepts(&mut self, text: &[u8]) -> bool {
-        self.parse(&Value::Text(text.into()), |_, _| {}).is_ok()
+        self.parse(Value::Text(text), |_, _| {}).is_ok()
     }
 
+    /// A date such as 01/06/2026 gives any one of its readings, and all go to `by_order`.
     #[inline(never)]
-    fn parse_any(
+    pub fn parse(
         &mut self,
-        value: &Value,
+        value: Value,
         by_order: impl FnOnce(Readings, &[u8]),
     ) -> Result<Time, String> {
-        let text = value.text(&mut self.scratch).trim_ascii();
+        let text = value.text(&mut self.scratch)?.trim_ascii();
         let format = self.format.as_deref().filter(|_| !matches!(value, Value::Time(_)));
         let readings = match format {
             Some(format) => [formatted(format, text); 3],
@@ -83,7 +77,7 @@ impl TimeParser {
         Ok(time)
     }
 
-    /// `2026-06-01`, then perhaps `T09:30:00` with a fraction or a `Z`: nearly every row of a log.
+    /// `2026-06-01`, then perhaps `T09:30:00` with a fraction or a `Z`.
     #[inline(always)]
     fn common_iso(&mut self, text: &[u8]) -> Option<Time> {
         let (date, rest) = text.split_first_chunk::<10>()?;

@@ -51,6 +51,7 @@ fn a_list_that_is_cut_short_or_malformed_is_never_a_shorter_result() {
     assert_refused(read(format!(r#"[{ROW},{{"user":1}}]"#)), "log, record 2, column time");
     assert_refused(read("{'user': 1}"), "line 1: the JSON needs a name in double quotes");
     assert_refused(read("[ ]"), "empty");
+    assert_refused(read(format!("// June\n{list}")), "line 2: this looks like JSON");
 }
 
 #[test]
