@@ -70,11 +70,35 @@ fn parse_integer(text: &[u8]) -> Option<u64> {
     if !matches!(text, [b'0'] | [b'1'..=b'9', ..]) {
         return None;
     }
+    if let (4..=8, Some(&first), Some(&last)) = (text.len(), text.first_chunk(), text.last_chunk())
+    {
+        // The halves overlap, and zeros make up the eight digits.
+        let missing = (8 - text.len()) * 8;
+        let [first, last] = [first, last].map(|four| u64::from(u32::from_le_bytes(four)));
+        return parse_decimal(
+            last << 32 | first << missing | (EACH * 0x30) & !(u64::MAX << missing),
+        );
+    }
     let digit = |byte: u8| Some(u64::from(byte.wrapping_sub(b'0'))).filter(|&digit| digit < 10);
     // Nineteen digits cannot overflow.
     let (head, tail) = text.split_at(text.len().min(19));
     let head = head.iter().try_fold(0, |sum, &byte| Some(sum * 10 + digit(byte)?))?;
     tail.iter().try_fold(head, |sum, &byte| sum.checked_mul(10)?.checked_add(digit(byte)?))
+}
+
+/// A one in each byte.
+const EACH: u64 = u64::MAX / 255;
+
+/// Reads eight decimal digits at once, the first in the lowest byte of a word.
+#[inline(always)]
+fn parse_decimal(text: u64) -> Option<u64> {
+    let digits = text ^ (EACH * 0x30);
+    if (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
 #[inline(always)]
@@ -91,7 +115,6 @@ fn parse_uuid(text: &[u8; 36]) -> Option<u128> {
 /// Reads eight hexadecimal digits at once, one in each byte of a word.
 #[inline(always)]
 fn parse_hex(text: u64) -> Option<u32> {
-    const EACH: u64 = u64::MAX / 255;
     // For ASCII, each byte's top bit says whether it is in the range.
     let within = |text: u64, low: u8, high: u8| {
         text.wrapping_add(EACH * u64::from(128 - low))

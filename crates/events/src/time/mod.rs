@@ -39,7 +39,8 @@ impl TimeParser {
         let time = match value {
             Value::Time(time) => Some(time),
             _ if self.format.is_some() => None,
-            Value::Text(text) => self.common_iso(text).or_else(|| numbers::parse(text)),
+            Value::Text(text) if text.get(4) == Some(&b'-') => self.common_iso(text),
+            Value::Text(text) => numbers::parse(text),
             Value::Integer(integer) => u64::try_from(integer).ok().and_then(numbers::whole),
             _ => None,
         };
@@ -89,10 +90,12 @@ impl TimeParser {
             }
             _ => return None,
         };
-        let &[b'T' | b' ', h0, h1, b':', m0, m1, b':', s0, s1, ref rest @ ..] = rest else {
+        let Some((&time, rest)) =
+            rest.strip_prefix(b"T").or(rest.strip_prefix(b" ")).and_then(<[u8]>::split_first_chunk)
+        else {
             return rest.is_empty().then_some(Time::Local(midnight));
         };
-        let seconds = midnight + clock(pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?)?;
+        let seconds = midnight + full_clock(time)?;
         match without_fraction(rest) {
             b"" => Some(Time::Local(seconds)),
             b"Z" | b" UTC" | b"+00:00" | b"+00" => Some(Time::Utc(seconds)),
@@ -158,6 +161,20 @@ fn midnight(year: u32, month: u32, day: u32) -> Option<i64> {
 fn clock(hour: u32, minute: u32, second: u32) -> Option<i64> {
     (hour < 24 && minute < 60 && second <= 60)
         .then(|| i64::from(hour * 3600 + minute * 60 + second.min(59)))
+}
+
+/// The same from `09:30:00`, read as one word.
+#[inline(always)]
+fn full_clock(text: [u8; 8]) -> Option<i64> {
+    let word = u64::from_le_bytes;
+    let digits = word(text) ^ word(*b"00:00:00");
+    // Adding these carries into a byte's high half unless it is a digit, or a colon where one is due.
+    let excess = digits | digits.wrapping_add(word([6, 6, 15, 6, 6, 15, 6, 6]));
+    if excess & word([0xf0; 8]) != 0 {
+        return None;
+    }
+    let [hour, _, _, minute, _, _, second, _] = (digits * 10 + (digits >> 8)).to_le_bytes();
+    clock(hour.into(), minute.into(), second.into())
 }
 
 /// The digits at the start of a text, and the rest.
