@@ -25,6 +25,10 @@ test-servers:
 ci:
     .ci/run
 
+# Run each fuzz target, or those named, for this many seconds
+fuzz seconds="300" *targets:
+    scripts/fuzz {{ seconds }} {{ targets }}
+
 # Gate this tree against benches/baselines
 gate:
     scripts/gate

@@ -23,16 +23,23 @@ pub fn check_damage<C: Cohort>(empty: &C) {
         // With the checksum made good, the backend's own validation is all that stands.
         let checksum = xxh3_64(&bytes[..sealed]);
         bytes[sealed..].copy_from_slice(&checksum.to_le_bytes());
-        if let Ok(mut altered) = C::decode(&bytes) {
-            assert!(altered.count().high.is_finite());
-            assert!(
-                altered.overlap(&cohort).is_ok_and(|n| n.high.is_finite())
-                    || altered.union_with(&cohort).is_err()
-            );
-            altered.insert_many(&ids);
-            C::decode(&altered.encode()).unwrap();
+        if let Ok(altered) = C::decode(&bytes) {
+            check_usable(altered, &cohort, &ids);
         }
     });
+}
+
+/// Checks that a cohort that was decoded from altered bytes can be counted, combined with a sound
+/// one, added to and stored again.
+pub fn check_usable<C: Cohort>(mut altered: C, sound: &C, ids: &[u64]) {
+    assert!(altered.count().high.is_finite());
+    match (altered.overlap(sound), altered.union_with(sound)) {
+        (Ok(overlap), _) => assert!(overlap.high.is_finite()),
+        (Err(Error::TooLarge(_)), _) | (_, Err(_)) => {}
+        (Err(error), Ok(())) => panic!("the two can be joined, but not compared: {error}"),
+    }
+    altered.insert_many(ids);
+    C::decode(&altered.encode()).unwrap();
 }
 
 /// Checks that `fixture`, which an earlier release wrote from `empty` with `ids` inserted, still

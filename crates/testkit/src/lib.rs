@@ -10,8 +10,9 @@ use std::{collections::BTreeSet, fmt::Debug, path::PathBuf};
 
 pub use accuracy::{Accuracy, Overlap};
 use cohortkit_core::{Cohort, Estimate, MemoryStore};
-pub use encoding::{check_fixture, check_serde};
+pub use encoding::{check_fixture, check_serde, check_usable};
 use fearless_simd::Level;
+pub use operations::{Step, check_steps};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed, TestRunner},

@@ -5,16 +5,26 @@ use proptest::prelude::*;
 
 use crate::{Oracle, assert_count, batches, for_all};
 
+/// An operation on the first of two cohorts.
 #[derive(Debug, Clone)]
-enum Step {
+pub enum Step {
+    /// Inserts these ids.
     Insert(Vec<u64>),
+    /// Tests and adds these.
     TestAndAdd(Vec<u64>),
+    /// Removes these.
     Remove(Vec<u64>),
+    /// Adds the second cohort.
     Union,
+    /// Keeps what the second holds too.
     Intersect,
+    /// Removes what the second holds.
     Subtract,
+    /// Compacts it.
     Compact,
+    /// Encodes and decodes it.
     Reload,
+    /// Exchanges the two.
     Swap,
 }
 
@@ -30,17 +40,23 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 1..14)
 }
 
+/// Applies the steps to two copies of `empty` and to an oracle, then looks up the `probes`.
+///
+/// # Panics
+/// If they disagree.
+pub fn check_steps<C: Cohort>(empty: &C, steps: impl IntoIterator<Item = Step>, probes: &[u64]) {
+    let mut this = Subject { cohort: empty.clone(), oracle: Oracle::new() };
+    let mut other = this.clone();
+    for step in steps {
+        this.apply(step, &mut other);
+        assert_count(this.cohort.count(), this.oracle.len(), C::CAPABILITIES.exact);
+    }
+    this.check_members(probes);
+    this.check_counts_with(&other);
+}
+
 pub fn check<C: Cohort>(empty: &C) {
-    for_all(96, (steps(), batches()), |(steps, probes)| {
-        let mut this = Subject { cohort: empty.clone(), oracle: Oracle::new() };
-        let mut other = this.clone();
-        for step in steps {
-            this.apply(step, &mut other);
-            assert_count(this.cohort.count(), this.oracle.len(), C::CAPABILITIES.exact);
-        }
-        this.check_members(&probes);
-        this.check_counts_with(&other);
-    });
+    for_all(96, (steps(), batches()), |(steps, probes)| check_steps(empty, steps, &probes));
     for_all(32, batches(), |ids| {
         let (mut at_once, mut piecemeal) = (empty.clone(), empty.clone());
         at_once.insert_many(&ids);
