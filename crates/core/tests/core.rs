@@ -54,6 +54,21 @@ fn only_hexadecimal_digits_make_a_uuid() {
     }
 }
 
+#[test]
+fn only_decimal_digits_make_an_integer() {
+    for length in 3..=10 {
+        for (place, byte) in
+            (1..length - 1).flat_map(|place| (0..=255).map(move |byte| (place, byte)))
+        {
+            let mut text = b"9182736455"[..length].to_vec();
+            text[place] = byte;
+            let expected =
+                String::from_utf8_lossy(&text).parse().map_or(Id::Text(&text), Id::Integer);
+            assert_eq!(Id::parse(&text), expected);
+        }
+    }
+}
+
 /// The expected values are those of the reference XXH3.
 #[test]
 fn stored_hashes_do_not_drift() {
