@@ -61,6 +61,11 @@ impl<R: Read> Chunks<R> {
         &self.pending
     }
 
+    /// Whether all that is left is white space.
+    pub fn is_blank(&self) -> bool {
+        !self.has_more && self.pending.trim_ascii().is_empty()
+    }
+
     /// Doubles what is pending, unless the stream has ended or no record is that long.
     pub fn read_ahead(&mut self) -> io::Result<bool> {
         if !self.has_more || self.pending.len() >= MAX_RECORD_BYTES {

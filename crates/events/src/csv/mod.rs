@@ -29,10 +29,8 @@ pub enum Table {
 
 pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) -> Scanned {
     let file = scan.file.clone();
-    while chunks.pending().trim_ascii().is_empty() {
-        if !chunks.read_ahead().map_err(|cause| Error::io(&file, cause))? {
-            return Ok(None);
-        }
+    if chunks.is_blank() {
+        return Ok(None);
     }
     let header = Header::find(chunks.pending(), table, scan.options).map_err(|missed| {
         let (line, problem) = json_below_text(chunks.pending()).unwrap_or(missed);
@@ -71,7 +69,8 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) -> S
 /// Why text that is no table has come here, if it is JSON under a comment or a fence.
 fn json_below_text(text: &[u8]) -> Option<(u64, String)> {
     let is_opening = |line: &[u8]| json::begins(line) || line.trim_ascii() == b"{";
-    let line = spaces::lines(text).take(Header::ROWS).position(is_opening)?;
+    let line =
+        spaces::lines(text).take(Header::ROWS).position(is_opening).filter(|&line| line > 0)?;
     Some((
         line as u64 + 1,
         "this looks like JSON, which must begin the file: remove the text above".into(),

@@ -117,7 +117,7 @@ impl Eras {
             let (place, time) = (era.earliest.place(), display(era.earliest.0));
             let problem = format!(
                 "the time {time} is over ten years from most others, which run from {from} to {to} \
-                 (rows there: {}; here: {})",
+                 (rows in that span: {}; near this time: {})",
                 main.rows, era.rows
             );
             if !era.is_stray_beside(main.rows) || (was_skipping && era.skipped < era.rows) {
