@@ -55,6 +55,7 @@ reading *cases:
 
 # Time each question beside DuckDB, or only those named, for reports/questions.md
 time-questions *names:
+    scripts/need python3 python3-venv
     cargo build --release --locked
     test -d target/python || (python3 -m venv target/python && target/python/bin/pip install --quiet duckdb)
     target/python/bin/python scripts/time-questions {{ names }}

@@ -113,8 +113,12 @@ impl Activity {
 
     /// Each period's cohort: its signups if any were recorded, or else those who were first active.
     pub fn cohorts(&self) -> impl Iterator<Item = Vec<u32>> {
-        let entry = if self.has_signups() { SIGNUP } else { ACTIVE };
-        self.firsts(entry).take(self.timeline.periods().len()).map(|users| users.joined)
+        self.firsts(self.joining()).take(self.timeline.periods().len()).map(|users| users.joined)
+    }
+
+    /// The number of the subject that gives cohorts when no event is named.
+    pub(crate) fn joining(&self) -> usize {
+        if self.has_signups() { SIGNUP } else { ACTIVE }
     }
 
     /// Every set that has users, as ascending positions in [`users`](Self::users): those of each

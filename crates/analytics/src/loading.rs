@@ -86,10 +86,10 @@ impl Activity {
         (0..self.subjects.len()).filter(|&number| is_read(&self.subjects[number])).collect()
     }
 
-    /// The number of the subject that gives cohorts. Signups, if there are any, stand for activity.
+    /// The number of the subject that gives cohorts.
     fn entry(&self, subject: &Subject) -> Option<usize> {
         match subject {
-            Subject::Active if self.has_signups() => Some(SIGNUP),
+            Subject::Active => Some(self.joining()),
             _ => self.subjects.iter().position(|known| known == subject),
         }
     }

@@ -100,7 +100,8 @@ fn split(answer: &AbResult) -> String {
         format!("{name} has {} for a share of {}; ", count(enrolled.unwrap_or(0)), percent(*share))
     };
     let variants = String::from_iter(answer.variants.iter().take(MAX_DRAWN).map(describe));
-    format!("{variants}p {}", p_value(answer.split_p_value.unwrap_or(1.0), "= "))
+    let more = if answer.variants.len() > MAX_DRAWN { "and so on; " } else { "" };
+    format!("{variants}{more}p {}", p_value(answer.split_p_value.unwrap_or(1.0), "= "))
 }
 
 fn view(question: &AbTest, catalog: &Catalog, answer: &AbResult) -> View {
@@ -134,7 +135,7 @@ fn view(question: &AbTest, catalog: &Catalog, answer: &AbResult) -> View {
     view.grids.push(grid);
     view.notes.push(format!(
         "Offsets are {unit}s since joining{later}, and size counts the users for whom that is \
-         over. Points are the rate less that of {}. A ! marks p below {LEVEL}, with no correction \
+         over. Points are the rate less that of {}. \"!\" marks p below {LEVEL}, with no correction \
          for several tests or for looking early.",
         answer.variants[0].name
     ));

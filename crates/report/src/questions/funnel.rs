@@ -66,6 +66,9 @@ fn view(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> View {
             "Cohorts, dates and segments go by the {unit} of a user's signup or first {entry}."
         ));
     }
+    if answer.is_empty() {
+        view.notes.push("Nobody in these cohorts and segments took the first step.".into());
+    }
     view.grids.push(match answer {
         [whole @ FunnelRow { cohort: None, segment: None, .. }] => steps(question, whole),
         _ => rows(question, catalog, answer),

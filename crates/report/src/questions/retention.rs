@@ -148,6 +148,8 @@ impl Layout<'_> {
                 curves.push((segment.name.clone().unwrap_or_default(), segment.mean_curve()));
                 view.grids.push(self.cohorts(segment));
             }
+            // The tables leave them out too.
+            view.notes.extend(view.undrawn.take());
         } else if let [everyone] = &segments[..] {
             curves.push(("Mean".into(), everyone.mean_curve()));
             let sample =

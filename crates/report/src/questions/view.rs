@@ -17,6 +17,8 @@ pub struct View {
     pub charts: Vec<Chart>,
     pub grids: Vec<Grid>,
     pub notes: Vec<String>,
+    /// Says which segments the charts leave out, if any.
+    pub undrawn: Option<String>,
 }
 
 pub struct Chart {
@@ -85,12 +87,12 @@ impl View {
         self.notes.iter().cloned().chain(explanations.map(|(_, text)| text.to_string())).collect()
     }
 
-    /// The positions of the largest few of some segments, in order. Notes it if there are more.
+    /// The positions of the largest few of some segments, in order.
     pub fn largest(&mut self, sizes: impl Iterator<Item = f64>) -> Vec<usize> {
         let mut ranked = Vec::from_iter(sizes.enumerate().filter(|(_, size)| *size > 0.0));
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         if ranked.len() > MAX_DRAWN {
-            self.notes.push(format!(
+            self.undrawn = Some(format!(
                 "Only the {MAX_DRAWN} largest of {} segments are shown one by one: \
                  --where shows any other.",
                 ranked.len()
