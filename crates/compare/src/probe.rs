@@ -49,7 +49,7 @@ pub struct Probe {
 enum Answer {
     NotRun,
     Filled,
-    Retention(RetentionMatrix),
+    Retention(Box<RetentionMatrix>),
     Active(Vec<Option<Estimate>>),
     FirstSeen(Vec<Vec<bool>>),
 }
@@ -61,7 +61,7 @@ impl Probe {
         let (store, timeline) = (&mut *self.store, data.activity.timeline());
         self.answer = match self.task {
             Task::Insert => self.fill().map(|()| Answer::Filled)?,
-            Task::Retention => Answer::Retention(data.retention(store)?),
+            Task::Retention => Answer::Retention(data.retention(store)?.into()),
             Task::Active => Answer::Active(active_users(store, timeline, data.window)?),
             Task::FirstSeen => {
                 let mark = |batch: &Batch| {

@@ -158,8 +158,8 @@ impl User<'_> {
         };
         let everyone = Vec::from_iter(scope.filters.iter().all(holds).then_some(None));
         scope.by.iter().fold(everyone, |names, column| {
-            let longer = |name: &Option<String>, value| {
-                Some(name.as_ref().map_or(format!("{value}"), |name| format!("{name} / {value}")))
+            let longer = |name: &Option<String>, value: &str| {
+                Some(name.as_ref().map_or(value.to_string(), |name| format!("{name} / {value}")))
             };
             let values = self.values(column, period);
             names
