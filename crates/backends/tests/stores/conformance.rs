@@ -168,6 +168,13 @@ fn redis_reads_our_hyperloglogs_and_bitmaps() {
             actives(&sketches, index..index + 1)[0].unwrap().abs_diff(theirs) <= 1 + theirs / 2000
         );
     }
+    // The last was built here, and is what the server would have built.
+    server.run::<()>(&format!(
+        "PFADD theirs {}",
+        Vec::from_iter((0..50_000).map(|id| id.to_string())).join(" ")
+    ));
+    let registers = |key: &str| server.run::<Vec<u8>>(&format!("GETRANGE {key} 16 -1"));
+    assert!(registers("theirs") == registers("cohortkit:hll:active:day:2:{0}"));
     write(&mut bitmaps, 0, &(3..103).collect()).unwrap();
     assert_eq!(server.run::<u64>("BITPOS cohortkit:bitmap:active:day:0:{0} 1"), 3);
     assert!(server.run::<u64>("MEMORY USAGE cohortkit:bitmap:active:day:0:{0}") < 8400);

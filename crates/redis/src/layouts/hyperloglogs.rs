@@ -2,6 +2,7 @@ use cohortkit_core::{Answer, Capabilities, Cohort, Query, Result};
 use cohortkit_durable::{Layout, Name, Partition, Target, Window, Write};
 use cohortkit_hll::Hll;
 
+use super::SLICE;
 use crate::{Redis, counting};
 
 const REGISTERS: usize = 1 << 14;
@@ -19,10 +20,12 @@ impl Layout for HyperLogLogs {
     }
 
     fn add(&self, writes: &[Write]) -> Result<Vec<bool>> {
-        let add = |target: Target, ids: &[u64]| {
-            self.0.guarded(target, 0, "PFADD").arg(ids).writing(REGISTERS)
+        let command = |&(target, ids): &Write| match ids.len() {
+            ..=SLICE => self.0.guarded(target, 0, "PFADD").arg(ids).writing(REGISTERS),
+            _ => self.0.merge_string(target, &dense(ids), "PFMERGE"),
         };
-        Ok(self.0.sliced::<()>(writes, add)?.iter().map(Option::is_some).collect())
+        let replies = self.0.query::<Option<()>>(writes.iter().map(command))?;
+        Ok(replies.iter().map(Option::is_some).collect())
     }
 
     fn merge(&self, merges: &[(Target, Name)]) -> Result<Vec<bool>> {
@@ -40,6 +43,20 @@ impl Layout for HyperLogLogs {
             Ok(chunks.pop().map(|chunk| chunk.1).unwrap_or_default())
         })
     }
+}
+
+/// The dense form that `PFADD` of these ids would leave, with its cached count marked stale.
+fn dense(ids: &[u64]) -> Vec<u8> {
+    let (mut registers, mut digits) = (vec![0; REGISTERS], itoa::Buffer::new());
+    for &id in ids {
+        let hash = murmur2::murmur64a(digits.format(id).as_bytes(), 0xadc8_3b19);
+        let register = &mut registers[hash as usize % REGISTERS];
+        *register = ((hash >> 14 | 1 << 50).trailing_zeros() + 1).max(*register);
+    }
+    let packed = registers.as_chunks().0.iter().flat_map(|[a, b, c, d]| {
+        (a | b << 6 | c << 12 | d << 18).to_le_bytes().into_iter().take(3)
+    });
+    b"HYLL".iter().copied().chain([0; 11]).chain([0x80]).chain(packed).collect()
 }
 
 /// Unpacks Redis's dense form, six bits to a register, or its sparse one, of runs.

@@ -20,7 +20,7 @@ use crate::{
 
 static GUARDED: Lua = Lua::new(|| Script::new(include_str!("../lua/guarded.lua")));
 static MERGE: Lua = Lua::new(|| Script::new(include_str!("../lua/merge.lua")));
-static OR_BITS: Lua = Lua::new(|| Script::new(include_str!("../lua/or_bits.lua")));
+static MERGE_STRING: Lua = Lua::new(|| Script::new(include_str!("../lua/merge_string.lua")));
 
 /// The most ids in one command: about a millisecond's work, and within what Lua can unpack.
 const SLICE: usize = 1000;
@@ -55,6 +55,14 @@ impl Redis {
         Ok(writes.iter().map(|(_, ids)| of(ids).into_iter().collect()).collect())
     }
 
+    /// Merges a string that was built here into a chunk. The reply is nil if that is lost.
+    fn merge_string(&self, target: Target, string: &[u8], verb: &str) -> Command {
+        let keys =
+            [target.chunk, Name { path: "temporary", ..target.chunk }].map(|name| self.key(name));
+        let script = Command::script(&MERGE_STRING, &keys).arg(target.exists).arg(string);
+        script.args(verb.split(' ')).writing(if target.exists { 0 } else { string.len() })
+    }
+
     /// Adds ids to strings of `length` bytes. `bits` gives an id's bits, of which there are `each`,
     /// numbered as Redis does. A few go one by one, and many as a whole string.
     fn add_bits<I: IntoIterator<Item = usize>>(
@@ -63,11 +71,7 @@ impl Redis {
         (length, each): (usize, usize),
         bits: impl Fn(Name, u64) -> I,
     ) -> Result<Vec<bool>> {
-        let or = |target: Target, string: &[u8]| {
-            let keys = [target.chunk, Name { path: "temporary", ..target.chunk }]
-                .map(|name| self.key(name));
-            Command::script(&OR_BITS, &keys).arg(target.exists).arg(string).writing(0)
-        };
+        let or = |target: Target, string: &[u8]| self.merge_string(target, string, "BITOP OR");
         let whole = |&(target, ids): &Write| {
             let mut string = vec![0_u8; length];
             ids.iter()
