@@ -117,6 +117,11 @@ impl<'a> Needs<'a> {
         self.entry.is_some()
     }
 
+    /// Whether it reads segments only in the period in which a user enters a cohort.
+    pub fn reads_segments_at_entry(&self) -> bool {
+        self.segments_at_entry
+    }
+
     /// The events that it names.
     pub fn events(&self) -> impl Iterator<Item = &str> {
         self.counted.iter().chain(&self.entry).filter_map(|subject| match subject {

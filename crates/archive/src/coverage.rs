@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Coverage {
     pub days: RangeSet<i32>,
+    /// From the first day that has an event or is covered, to the last.
+    pub reached: Option<Range<i32>>,
     /// The last day that an ingest has declared finished.
     pub finished: Option<i32>,
     /// The days of each ingest that has started and not ended, under a name that it will have
@@ -23,15 +25,16 @@ pub struct Coverage {
 impl Coverage {
     /// From the first day that an ingest has reached to the last.
     pub fn span(&self) -> Option<Range<i32>> {
-        let runs = self.days.iter().chain(self.unfinished.values()).cloned();
+        let runs = self.days.iter().chain(self.unfinished.values()).chain(&self.reached).cloned();
         runs.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
-    pub fn gaps(&self) -> impl Iterator<Item = Range<i32>> {
-        self.days
-            .iter()
-            .zip(self.days.iter().skip(1))
-            .map(|(before, after)| before.end..after.start)
+    /// The days within the span that nothing covers, but for a last one that is still running.
+    pub fn gaps(&self) -> impl Iterator<Item = Range<i32>> + use<> {
+        let (span, mut days) = (self.span().unwrap_or_default(), self.days.clone());
+        days.extend(self.unfinished.values().cloned());
+        let gaps = days.gaps(&span).filter(|gap| gap.start + 1 < span.end);
+        Vec::from_iter(gaps).into_iter()
     }
 
     /// The periods that have a day in a gap, or in an unfinished ingest.

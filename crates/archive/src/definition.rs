@@ -22,6 +22,9 @@ pub struct Definition {
     pub signups: bool,
     /// The segment columns.
     pub segments: Vec<String>,
+    /// Those of them that come with signups alone, and so say nothing of later periods.
+    #[serde(default)]
+    pub signup_segments: Vec<String>,
 }
 
 impl Default for Definition {
@@ -34,6 +37,7 @@ impl Default for Definition {
             events: false,
             signups: false,
             segments: Vec::new(),
+            signup_segments: Vec::new(),
         }
     }
 }
@@ -59,7 +63,7 @@ impl Definition {
     /// Fails, naming the first difference, unless `asked` means the same.
     pub fn require(&self, asked: &Self) -> Result<()> {
         let aspects = |definition: &Self| {
-            let Self { zone, week_start, units, events, signups, segments } =
+            let Self { zone, week_start, units, events, signups, segments, signup_segments } =
                 definition.clone().normal()?;
             Ok([
                 format!("the zone {zone}"),
@@ -72,6 +76,7 @@ impl Definition {
                 } else {
                     format!("the segment columns {segments:?}")
                 },
+                format!("the segment columns {signup_segments:?} in its signups alone"),
             ])
         };
         match aspects(self)?
@@ -92,6 +97,7 @@ impl Definition {
         self.units.dedup();
         self.segments.sort();
         self.segments.dedup();
+        self.signup_segments.sort();
         if self.units.is_empty() {
             return Err(Error::Invalid("a store needs at least one length of period".into()));
         }

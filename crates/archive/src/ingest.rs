@@ -4,7 +4,7 @@ use std::{
 };
 
 use cohortkit_analytics::{Activity, Calendar, Date};
-use cohortkit_core::{Error, Period, Result, Store, Unit};
+use cohortkit_core::{Error, Key, Period, Result, Store, Unit, hash_id};
 
 use crate::{
     Archive,
@@ -15,13 +15,15 @@ use crate::{
 #[derive(Debug, Clone, Default)]
 pub struct Ingest {
     /// The days that it covers, the last taken as finished. By default, those from its first event
-    /// to its last. Events outside them are added to their periods, and cover nothing.
+    /// to its last. Events outside them are stored, and their days are missing until covered.
     pub covers: Option<RangeInclusive<Date>>,
-    /// How many periods of a unit to keep, counting back from the newest. Older ones are dropped.
+    /// How many periods of a unit to keep, counting back from the newest that is not in the future.
     pub keep: Vec<(Unit, usize)>,
     /// Whether it holds every event of the days that it covers, and is to replace the periods that
     /// lie within them. That mends those that have lost data.
     pub replace: bool,
+    /// Whether its events stand for the whole of the store's shortest periods, which it then covers.
+    pub has_whole_periods: bool,
 }
 
 impl Archive {
@@ -31,29 +33,34 @@ impl Archive {
     pub fn ingest(&mut self, log: Option<&Activity>, ingest: &Ingest) -> Result<()> {
         let events = log.map(|log| day(log.earliest_event())..day(log.latest_event()) + 1);
         let declared = ingest.covers.as_ref().map(|days| day(*days.start())..day(*days.end()) + 1);
-        let covered = declared.clone().or(events.clone()).filter(|days| !days.is_empty());
+        let mut covered = declared.clone().or(events.clone()).filter(|days| !days.is_empty());
+        if let (Some(days), true, None) = (&mut covered, ingest.has_whole_periods, &declared) {
+            let calendar = self.definition.calendar(self.definition.units[0])?;
+            let next =
+                Period { unit: calendar.unit(), index: periods(&calendar, days.clone())?.end };
+            days.end = day(calendar.date(calendar.start(next)));
+        }
         let covered = covered
             .ok_or_else(|| Error::Invalid("an ingest must cover at least one day".into()))?;
         let steps = self.steps(log, ingest, &covered)?;
 
         let touched =
             events.iter().fold(covered.clone(), |a, b| a.start.min(b.start)..a.end.max(b.end));
-        let (count, users) = log.map_or((0, 0), |log| (log.events(), log.users().len()));
         let name = format!(
-            "{count} events of {users} users in days {:?}",
+            "{:016x} in days {:?}",
+            log.map_or(0, fingerprint),
             events.unwrap_or(covered.clone())
         );
         self.change_coverage(|coverage| {
-            _ = coverage.unfinished.insert(name.clone(), touched.clone())
+            coverage.unfinished.insert(name.clone(), touched.clone());
+            coverage.reached = Some(coverage.span().unwrap_or(touched.clone()));
         })?;
         let ids = log.map_or(Ok(Vec::new()), |log| self.store.resolve(log.users()))?;
-        for Step { unit, recorded, cleared, horizon } in steps {
+        for Step { unit, log, recorded, cleared, horizon } in steps {
             // First, so that what is too old goes straight to the earlier sets.
             horizon.map_or(Ok(()), |index| self.store.drop_before(Period { unit, index }))?;
             self.store.clear(unit, cleared)?;
-            for (key, users) in
-                log.map(|log| log.in_unit(unit)).transpose()?.iter().flat_map(Activity::sets)
-            {
+            for (key, users) in log.iter().flat_map(Activity::sets) {
                 self.store.insert(
                     &key,
                     &Vec::from_iter(users.into_iter().map(|user| ids[user as usize])),
@@ -113,41 +120,70 @@ impl Archive {
             if covered.end < before.end {
                 cleared.end = cleared.end.min(periods(&calendar, covered.end..before.end)?.start);
             }
-            let newest = self.store.recorded(unit)?.last().map(|period| period.index);
+            let log = log.map(|log| log.in_unit(unit)).transpose()?;
             let kept = ingest
                 .keep
                 .iter()
                 .find(|keep| keep.0 == unit)
                 .map(|keep| keep.1.min(1 << 30) as i32);
-            let asked =
-                kept.map(|kept| newest.unwrap_or(i32::MIN).max(recorded.end - 1) - kept + 1);
-            if ingest.covers.is_none()
-                && newest.is_some()
-                && asked > newest
-                && covered.end > today() + 2
-            {
-                return Err(Error::Invalid(format!(
-                    "the last event is in the future, on {}, and keeping {unit}s up to it would drop every \
-                     one that is stored: mend its time, or say which days the log covers",
-                    date(covered.end - 1)
-                )));
+            let newest =
+                kept.map_or(Ok(None), |_| self.newest(&calendar, recorded.end - 1, log.as_ref()))?;
+            let asked = newest.zip(kept).map(|(newest, kept)| newest - kept + 1);
+            if let Some(log) = &log {
+                // Cohorts from before the log began are shown, as is the day after it that is running.
+                if log.has_signups() {
+                    recorded.start = recorded.start.min(log.timeline().period(0).index);
+                }
+                if day(log.latest_event()) == covered.end {
+                    recorded.end = log.timeline().indexes().end;
+                }
             }
             // Dropping again what was dropped finishes a drop that was cut off.
             let horizon = asked.max(self.store.horizon(unit)?.map(|period| period.index));
-            Ok(Step { unit, recorded, cleared, horizon })
+            Ok(Step { unit, log, recorded, cleared, horizon })
         };
         self.definition.units.iter().map(step).collect()
+    }
+
+    /// The period to count back from, once one that ends with `last` is recorded. Were one mistaken
+    /// time in the future to decide it, every real period would be dropped.
+    fn newest(
+        &self,
+        calendar: &Calendar,
+        last: i32,
+        log: Option<&Activity>,
+    ) -> Result<Option<i32>> {
+        let (unit, now) = (calendar.unit(), calendar.period(SystemTime::now().into())?.index);
+        let newest =
+            self.store.recorded(unit)?.last().map_or(last, |period| period.index.max(last));
+        if newest <= now + 1 {
+            return Ok(Some(newest));
+        }
+        let keys = self
+            .store
+            .keys()?
+            .into_iter()
+            .chain(log.into_iter().flat_map(Activity::sets).map(|set| set.0));
+        let used = keys
+            .filter_map(|key| if let Key::Period(_, period) = key { Some(period) } else { None });
+        Ok(used
+            .filter(|period| period.unit == unit && period.index <= now)
+            .map(|period| period.index)
+            .max())
     }
 }
 
 /// An ingest's work in one unit, by the indexes of periods.
 struct Step {
     unit: Unit,
+    log: Option<Activity>,
     recorded: Range<i32>,
     cleared: Range<i32>,
     horizon: Option<i32>,
 }
 
-fn today() -> i32 {
-    (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 86_400) as i32
+/// Tells one log from another, whatever the order of its rows.
+fn fingerprint(log: &Activity) -> u64 {
+    let users = log.users().iter().map(|user| hash_id(user.fingerprint()));
+    users.fold(hash_id(log.events() ^ hash_id(log.memberships())), u64::wrapping_add)
 }

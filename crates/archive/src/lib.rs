@@ -65,8 +65,8 @@ impl Archive {
     }
 
     /// What it holds in one unit, from the first period ever covered up to a day that is taken as
-    /// finished. Fails unless that day ends a
-    /// period or is the last covered, since a set does not know when its users came.
+    /// finished. Fails unless that day ends a period or is the store's last, since a set does not
+    /// know when its users came.
     pub fn catalog(&self, unit: Unit, as_of: Option<Date>) -> Result<Catalog> {
         let (calendar, coverage) = (self.definition.calendar(unit)?, self.coverage()?);
         let (days, recorded) = (coverage.span(), self.store.recorded(unit)?);

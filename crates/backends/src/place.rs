@@ -27,6 +27,7 @@ impl Place {
     pub fn at(location: &str, options: &Options) -> Result<Self> {
         // A mistyped URL must not become a file that is named after its password.
         let is_url = location.contains("://")
+            || location.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
             || ["redis:", "rediss:"]
                 .iter()
                 .any(|start| location.trim().to_lowercase().starts_with(start));

@@ -63,6 +63,14 @@ impl DataFlags {
         store::require_backend(&archive, self.backend.as_deref())?;
         archive.definition().require(&self.input.calendar_over(archive.definition().clone()))?;
         check(&Backend::named(&archive.store.structure().backend)?, needs)?;
+        let of_signups = |column: &String| archive.definition().signup_segments.contains(column);
+        if let (Some(column), false) =
+            (needs.scope().columns().into_iter().find(of_signups), needs.reads_segments_at_entry())
+        {
+            bail!(
+                "the column {column:?} came with the signups alone, so it can only split cohorts"
+            );
+        }
         let catalog = archive.catalog(unit, self.input.as_of)?;
         store::explain_missing(&archive)?;
         Ok(Data { store: Box::new(archive.store), catalog })

@@ -88,12 +88,19 @@ impl Ingest {
             bail!("--capacity is for --backend bloom");
         }
         let capacity = self.capacity.or(structure.and_then(|stored| stored.capacity));
+        let has_whole_periods = self.input.logs.files.is_empty()
+            && definition.units.iter().all(|&unit| unit > Unit::Day);
         let progress = console::progress(|| "Writing".into());
         let mut archive = Archive::create(
             place.create(&backend, capacity.unwrap_or(users * HEADROOM))?,
             definition,
         )?;
-        let ingest = cohortkit_archive::Ingest { covers: self.covers, keep, replace: self.replace };
+        let ingest = cohortkit_archive::Ingest {
+            covers: self.covers,
+            keep,
+            replace: self.replace,
+            has_whole_periods,
+        };
         archive.ingest(log.as_ref(), &ingest).map_err(|error| match (&place, &error) {
             (Place::File(_), _) => anyhow::anyhow!("{error}\n  nothing was stored"),
             (_, cohortkit_core::Error::Storage(_)) => {
@@ -134,10 +141,19 @@ impl Ingest {
     /// The events, if any were given. What they turn out to have goes into the definition.
     fn read(&self, definition: &mut Definition, is_first: bool) -> Result<Option<Activity>> {
         if !self.input.is_given() {
+            if self.replace || self.joining.is_given() {
+                bail!("--replace, --known and --signups need a log of events");
+            }
             return Ok(None);
         }
         let mut recorder = Recorder::new(definition.finest_calendar()?);
         let columns = self.joining.record(&mut recorder, &self.input.logs, &definition.segments)?;
+        definition.signup_segments = definition
+            .segments
+            .iter()
+            .filter(|column| !columns.contains(column))
+            .cloned()
+            .collect();
         let event = match &self.event {
             Some(column) => Event::Column(column.clone()),
             None if is_first || definition.events => Event::Usual,

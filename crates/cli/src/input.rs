@@ -81,7 +81,7 @@ impl Input {
             if !columns.is_empty() {
                 bail!("keys in Redis have no segment columns");
             }
-            self.keys.record(url, &mut recorder, units)?;
+            self.keys.record(url, &mut recorder, units, self.as_of)?;
             return Ok((recorder.finish()?, Summary::default()));
         }
         let summary = self.logs.read(event, columns, |batch| {

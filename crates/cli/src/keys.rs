@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use cohortkit_analytics::{Calendar, Recorder};
+use cohortkit_analytics::{Calendar, Date, Recorder};
 use cohortkit_backends::{Options, Redis};
 use cohortkit_core::{Ids, Period, Unit};
 
@@ -32,7 +32,13 @@ type Found = BTreeMap<Period, Vec<String>>;
 impl Keys {
     /// Records each member of each key as an event at the start of its period. The keys must be
     /// short enough to make all these units of.
-    pub fn record(&self, url: &str, recorder: &mut Recorder, units: &[Unit]) -> Result<()> {
+    pub fn record(
+        &self,
+        url: &str,
+        recorder: &mut Recorder,
+        units: &[Unit],
+        as_of: Option<Date>,
+    ) -> Result<()> {
         let (redis, calendar) =
             (Redis::connect(url, &Options::default())?, recorder.calendar().clone());
         let find = |pattern: &Option<String>| {
@@ -50,6 +56,12 @@ impl Keys {
                 "there is no key of active users for {}: it may have expired. If nobody was active, pass --allow-gaps",
                 calendar.label(Period { index: before.index + 1, ..*before })
             );
+        }
+        if let Some((last, false)) =
+            as_of.map(|day| calendar.in_unit(periods[0].unit).end_of(day)).transpose()?
+            && active.contains_key(&last)
+        {
+            bail!("--as-of falls within {}, whose key cannot be split", calendar.label(last));
         }
         let day = |period: Period| calendar.date(calendar.start(period));
         let older = cohorts.extract_if(.., |&cohort, _| day(cohort) < day(periods[0])).count();

@@ -15,7 +15,7 @@ mod plan;
 mod questions;
 mod store;
 
-use std::{io, process::ExitCode};
+use std::{ffi::OsString, io, process::ExitCode};
 
 use clap::Parser;
 
@@ -63,16 +63,32 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    match Command::parse().run() {
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(usage) if usage.use_stderr() => return fail(usage.to_string().trim_end()),
+        Err(help) => help.exit(),
+    };
+    match command.run() {
         Ok(code) => code,
         Err(error)
             if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
-        Err(error) => {
-            console::notice(format_args!("error: {error:#}"));
-            ExitCode::from(2)
-        }
+        Err(error) => fail(&format!("error: {error:#}")),
     }
+}
+
+/// A message may repeat an argument, and a URL in the wrong place may have a password in it.
+fn fail(message: &str) -> ExitCode {
+    let hide = |message: String, argument: OsString| match argument
+        .to_string_lossy()
+        .split_once("://")
+        .and_then(|(_, rest)| rest.rsplit_once('@'))
+    {
+        Some((credentials, _)) => message.replace(&format!("{credentials}@"), "***@"),
+        None => message,
+    };
+    console::notice(std::env::args_os().fold(message.into(), hide));
+    ExitCode::from(2)
 }

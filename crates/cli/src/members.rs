@@ -4,6 +4,7 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use cohortkit_archive::Archive;
+use cohortkit_backends::Place;
 use cohortkit_compare::units;
 use cohortkit_core::{Id, Ids, Store, Unit};
 use cohortkit_report::export::{self, Format};
@@ -35,7 +36,13 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        let archive = store::open(&self.store.place()?)?;
+        let place = self.store.place()?;
+        let archive = store::open(&place)?;
+        if let (Place::File(store), Some(out)) = (&place, &self.out)
+            && out.canonicalize().ok() == Some(store.canonicalize()?)
+        {
+            bail!("--out is the store itself");
+        }
         require_exact(&archive, "list its users")?;
         let units = &archive.definition().units;
         let unit =

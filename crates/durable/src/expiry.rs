@@ -78,7 +78,10 @@ impl DurableStore {
 
     fn delete(&self, period: Period) -> Result<()> {
         let shelf = Shelf::Period(period);
-        let index = self.index(period)?.unwrap_or_default();
+        let index = match self.index(period)? {
+            Some(index) => index,
+            None => self.space.delete_unlisted(&shelf.path("")).map(|()| Index::new())?,
+        };
         let sets = Vec::from_iter(index.iter().map(|(name, parts)| (shelf.path(name), parts)));
         let chunks = sets.iter().flat_map(|(path, parts)| {
             parts.iter().cloned().flatten().map(move |part| Name { path, part })

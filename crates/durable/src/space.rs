@@ -47,6 +47,12 @@ pub trait Space: Send + Sync {
     /// Removes values, if they are there.
     fn delete(&self, names: &[Name]) -> Result<()>;
 
+    /// Removes the values whose paths end like this, once the index that listed them is lost. A
+    /// space that cannot lose one value without the rest has nothing to do.
+    fn delete_unlisted(&self, _ending: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether it holds nothing at all.
     fn is_empty(&self) -> Result<bool>;
 

@@ -84,6 +84,11 @@ impl DurableStore {
         let mut parts = Parts::default();
         deal(self.layout.partition(), &ids, &mut parts);
 
+        // Chunks that have lost their index cannot be read, but may hold these users.
+        let shelves = header.shelves();
+        for (shelf, index) in shelves.iter().zip(header.indexes(&*self.space, &shelves)?) {
+            index.map_or_else(|| self.space.delete_unlisted(&shelf.path("")), |_| Ok(()))?;
+        }
         let keys = self.keys()?;
         let sets = self.locate(&header, keys.iter())?;
         let writes = sets.iter().flat_map(|set| {

@@ -38,6 +38,12 @@ impl Redis {
                     if position == 0 && piece.starts_with(b"HYLL") {
                         return Err(refuse("is a HyperLogLog, which cannot list its users"));
                     }
+                    if position == 0
+                        && (3..=20).contains(&piece.len())
+                        && piece.iter().all(u8::is_ascii_digit)
+                    {
+                        return Err(refuse("holds a number, not a bitmap"));
+                    }
                     let next = if piece.len() < PIECE { 0 } else { position + PIECE };
                     (next, ones(&piece).map(|bit| position as u64 * 8 + bit).collect())
                 }

@@ -82,6 +82,11 @@ impl Space for Redis {
         self.query::<()>(commands).map(drop)
     }
 
+    fn delete_unlisted(&self, ending: &str) -> Result<()> {
+        let keys = self.scan(&format!("{}*{ending}:{{*}}", self.prefix), false)?;
+        self.query::<()>(keys.into_iter().map(|key| Command::new("DEL", key).writing(0))).map(drop)
+    }
+
     fn is_empty(&self) -> Result<bool> {
         Ok(self.ledger.is_some() || self.scan(&format!("{}*", self.prefix), true)?.is_empty())
     }

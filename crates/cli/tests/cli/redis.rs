@@ -104,6 +104,7 @@ fn keys_that_another_program_wrote_are_read_and_left_alone() {
         "SETBIT trackist_a_2026-2-23 1 1",
         "SETBIT trackist_a_2026-2-25 1 1",
         "PFADD sketch:202606 1",
+        "SET counter:2026-W23 12345",
     ];
     commands.iter().for_each(|command| server.run::<()>(command));
     let changes = server.info::<u64>("rdb_changes_since_last_save");
@@ -118,6 +119,7 @@ fn keys_that_another_program_wrote_are_read_and_left_alone() {
     assert_eq!(folder.ok(&format!("cohortkit retention {keys} --format csv")), expected);
     folder.ok(&format!("cohortkit ingest {keys} --store s --period week"));
     assert_eq!(folder.ok("cohortkit retention --store s --format csv"), expected);
+    folder.refuses(&format!("cohortkit retention {keys} --as-of 2026-06-09"), "cannot be split");
     let results = folder.json(&format!("cohortkit compare {keys} --backends roaring"));
     assert_eq!(results["exact_retention"]["rows"][0][0], 0.25);
     assert_eq!(results["backends"][0]["operations"]["retention"]["wrong"], 0);
@@ -129,6 +131,7 @@ fn keys_that_another_program_wrote_are_read_and_left_alone() {
     let refusals = [
         ("sketch:{period}' --period 'month", "is a HyperLogLog"),
         ("sketch:{period}", "give --period month"),
+        ("counter:{period}", "holds a number"),
         ("none:{period}", "no key matches"),
         ("seen", "must have {period}"),
     ];

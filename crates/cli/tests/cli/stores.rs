@@ -129,12 +129,6 @@ fn expired_periods_are_missing_and_their_users_are_never_new_again() {
             (&*sizes(), &*column(&folder, &format!("active {place} --period week"), "users")),
             (",,,,1", "1,5")
         );
-        folder.refuses(
-            &format!(
-                "printf 'user,time\\nx,2190-01-01\\n' | cohortkit ingest - {place} --keep day=2"
-            ),
-            "in the future",
-        );
     }
     assert_eq!(server.keys("*:active:day:*").len(), 3);
     assert!(server.keys("*").iter().all(|key| server.run::<i64>(&format!("TTL {key}")) == -1));
@@ -196,6 +190,8 @@ fn a_store_refuses_what_conflicts_with_it() {
         ("ingest log.csv --segment user", "no segment columns"),
         ("ingest log.csv --keep month=1", "no months"),
         ("ingest log.csv --keep 3", "such as --keep day=3"),
+        ("ingest --covers 2026-06-01 --replace", "need a log"),
+        ("export --out ./s", "the store itself"),
         ("retention --backend hll", "backend is roaring"),
         ("retention --week-start sunday", "weeks that start on monday"),
         ("retention --period month", "no months"),
@@ -211,8 +207,15 @@ fn a_store_refuses_what_conflicts_with_it() {
         "complete,complete"
     );
     folder.refuses("cohortkit ingest log.csv --store log.csv", "cannot open the store");
-    let typo = folder.run("cohortkit ingest log.csv --store redis:/:hunter2@127.0.0.1");
-    assert!(typo.code == 2 && !typo.err.contains("hunter2"), "{}", typo.err);
+    for slip in [
+        "--store redis:/:hunter2@127.0.0.1",
+        "--store :hunter2@127.0.0.1:1",
+        "redis://:hunter2@127.0.0.1",
+        "--period redis://:hunter2@a",
+    ] {
+        let typo = folder.run(&format!("cohortkit active {slip}"));
+        assert!(typo.code == 2 && !typo.err.contains("hunter2"), "{}", typo.err);
+    }
 }
 
 #[test]
@@ -356,4 +359,48 @@ fn stores_of_format_1_open_and_take_more() {
             assert_eq!(answers(&old), answers(&new), "{old}");
         }
     }
+}
+
+#[test]
+fn an_event_in_the_future_does_not_decide_what_is_kept() {
+    let folder = Folder::with("log.csv", DAYS);
+    folder.ok("cohortkit ingest log.csv --store s --period day && cohortkit ingest --store s --covers 2150-01-01 --keep 3");
+    let days = folder.ok("cohortkit export --store s | grep ,active, | cut -d, -f2 | uniq");
+    assert_eq!(days, "2026-06-02\n2026-06-03\n2026-06-04\nearlier\n");
+}
+
+#[test]
+fn events_outside_what_is_covered_leave_no_wrong_figure() {
+    let folder = Folder::with("log.csv", DAYS);
+    folder.ok("cohortkit ingest log.csv --store s --covers 2026-06-02..2026-06-03");
+    assert_eq!(column(&folder, "active --store s", "state"), "missing,complete,complete,partial");
+    assert_eq!(column(&folder, "retention --store s --period day --offsets 0", "size"), ",,,");
+    folder.ok("cohortkit ingest --store s --covers 2026-06-01");
+    assert_eq!(column(&folder, "retention --store s --period day --offsets 0", "size"), "2,1,1");
+}
+
+#[test]
+fn signups_from_before_the_log_are_cohorts_of_a_store_too() {
+    let folder = Folder::with("log.csv", DAYS);
+    folder.ok("printf 'user,time,plan\\nada,2026-05-30,pro\\ncy,2026-06-03,free\\n' >signups.csv");
+    folder.ok("cohortkit ingest log.csv --store s --signups signups.csv --segment plan");
+    let matrix = |source: &str| {
+        folder.ok(&format!("cohortkit retention {source} --period day --by plan --format csv"))
+    };
+    assert_eq!(matrix("--store s"), matrix("log.csv --signups signups.csv"));
+    folder.refuses("cohortkit active --store s --by plan", "signups alone");
+}
+
+#[test]
+fn chunks_that_lost_their_index_do_not_come_back() {
+    let (folder, server) = (Folder::with("log.csv", DAYS), RedisServer::start(&[]));
+    let [_, place] = places(&server, "a");
+    folder.ok(&format!("cohortkit ingest log.csv {place}"));
+    server.run::<()>("DEL cohortkit:a:index:day:20605:{0}");
+    folder
+        .ok(&format!("head -2 log.csv | cohortkit ingest - {place} --covers 2026-06-01 --replace"));
+    assert_eq!(column(&folder, &format!("active {place}"), "users"), "1,1,1,2");
+    server.run::<()>("DEL cohortkit:a:index:day:20608:{0}");
+    folder.ok(&format!("cohortkit forget dee {place}"));
+    assert!(server.keys("*:day:20608:*").is_empty());
 }
