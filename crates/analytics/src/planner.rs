@@ -105,15 +105,15 @@ impl<'a> Planner<'a> {
 
     /// The period in which the log began, unless periods have been dropped.
     pub fn origin(&self) -> Result<Option<i32>> {
-        let (unit, first) = (self.catalog.calendar.unit(), self.catalog.timeline.indexes().start);
-        Ok(self.store.horizon(unit)?.is_none().then_some(self.oldest()?.min(first)))
+        let unit = self.catalog.calendar.unit();
+        Ok(self.store.horizon(unit)?.is_none().then_some(self.oldest()?))
     }
 
     /// The first period whose users are not in the [`Key::Earlier`] sets.
     pub fn oldest(&self) -> Result<i32> {
         let first = self.catalog.timeline.period(0);
         let oldest = match self.store.horizon(first.unit)? {
-            None => self.store.recorded(first.unit)?.first().copied(),
+            None => self.store.recorded(first.unit)?.first().map(|&oldest| oldest.min(first)),
             horizon => horizon,
         };
         Ok(oldest.unwrap_or(first).index)

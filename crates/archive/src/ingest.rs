@@ -8,7 +8,7 @@ use cohortkit_core::{Error, Key, Period, Result, Store, Unit, hash_id};
 
 use crate::{
     Archive,
-    coverage::{date, day, periods},
+    coverage::{day, periods},
 };
 
 /// How to load a log.

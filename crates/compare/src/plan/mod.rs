@@ -130,7 +130,15 @@ impl Plan {
             }
             active += bytes(population.joined(0..population.first_kept));
         }
-        let population = &populations[0];
+        // Redis's HyperLogLog is not exact while it is small, so it gets a large one's errors.
+        let least = if on_redis && capabilities.backend == "hll" {
+            workload.periods as u64 * 5000
+        } else {
+            0
+        };
+        let large =
+            Population { users: workload.users.max(least) as f64, ..populations[0].clone() };
+        let population = &large;
         let first_seen_error = structure.first_seen_error();
         let retention = structure.retention_error(population);
         let shards = workload.users.div_ceil(Dictionary::CAPACITY.into());

@@ -8,6 +8,7 @@ use crate::{IdKind, Workload};
 const SAMPLES: usize = 64;
 
 /// A workload, cut into periods of one length.
+#[derive(Clone)]
 pub struct Population {
     pub users: f64,
     pub periods: usize,
@@ -15,7 +16,7 @@ pub struct Population {
     /// The chance of being active at each age.
     pub retention: Vec<f64>,
     /// Whether ids follow the order of joining, as a dictionary's do.
-    in_order: bool,
+    pub in_order: bool,
 }
 
 /// Stretches of the id range, ascending, each with the share of its ids that are members.

@@ -2,10 +2,12 @@ use cohortkit_core::{Answer, Capabilities, Cohort, Query, Result};
 use cohortkit_durable::{Layout, Name, Partition, Target, Window, Write};
 use cohortkit_hll::Hll;
 
-use super::SLICE;
 use crate::{Redis, counting};
 
 const REGISTERS: usize = 1 << 14;
+
+/// More ids than this are sent as registers. By then Redis would have left its sparse form.
+const FEW: usize = 2000;
 
 /// A set is one native key, which `PFCOUNT` reads. Its elements are the ids in decimal.
 pub struct HyperLogLogs(pub Redis);
@@ -21,7 +23,7 @@ impl Layout for HyperLogLogs {
 
     fn add(&self, writes: &[Write]) -> Result<Vec<bool>> {
         let command = |&(target, ids): &Write| match ids.len() {
-            ..=SLICE => self.0.guarded(target, 0, "PFADD").arg(ids).writing(REGISTERS),
+            ..=FEW => self.0.guarded(target, 0, "PFADD").arg(ids).writing(REGISTERS),
             _ => self.0.merge_string(target, &dense(ids), "PFMERGE"),
         };
         let replies = self.0.query::<Option<()>>(writes.iter().map(command))?;
