@@ -138,6 +138,11 @@ impl Archive {
                     recorded.end = log.timeline().indexes().end;
                 }
             }
+            // With nothing older, a horizon would only make the periods before the first read as missing.
+            let oldest = periods(&calendar, before.clone())?.start.min(recorded.start);
+            let oldest =
+                log.as_ref().map_or(oldest, |log| oldest.min(log.timeline().period(0).index));
+            let asked = asked.filter(|&horizon| horizon > oldest);
             // Dropping again what was dropped finishes a drop that was cut off.
             let horizon = asked.max(self.store.horizon(unit)?.map(|period| period.index));
             Ok(Step { unit, log, recorded, cleared, horizon })

@@ -362,6 +362,17 @@ fn stores_of_format_1_open_and_take_more() {
 }
 
 #[test]
+fn keeping_more_than_there_is_changes_nothing() {
+    let folder = Folder::with("log.csv", DAYS);
+    folder.ok("cohortkit ingest log.csv --store s --keep day=35,week=53");
+    for question in ["retention --period day", "lifecycle", "active --window 7"] {
+        let answer =
+            |source: &str| folder.ok(&format!("cohortkit {question} {source} --format csv"));
+        assert_eq!(answer("--store s"), answer("log.csv"));
+    }
+}
+
+#[test]
 fn an_event_in_the_future_does_not_decide_what_is_kept() {
     let folder = Folder::with("log.csv", DAYS);
     folder.ok("cohortkit ingest log.csv --store s --period day && cohortkit ingest --store s --covers 2150-01-01 --keep 3");

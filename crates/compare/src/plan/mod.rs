@@ -128,7 +128,11 @@ impl Plan {
                 active += weight * (bytes(population.active(period, 1.0)) + segments.sum::<f64>());
                 cohorts += weight * bytes(population.joined(period..period + 1));
             }
-            active += bytes(population.joined(0..population.first_kept));
+            // Each subject keeps one set of its users from the dropped periods.
+            let earlier =
+                |values: u64| values as f64 * bytes(population.dropped(1.0 / values as f64));
+            active += earlier(1) + self.segments.iter().copied().map(earlier).sum::<f64>();
+            cohorts += earlier(1);
         }
         // Redis's HyperLogLog is not exact while it is small, so it gets a large one's errors.
         let least = if on_redis && capabilities.backend == "hll" {

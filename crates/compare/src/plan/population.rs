@@ -62,6 +62,11 @@ impl Population {
         )
     }
 
+    /// This share of the users of the dropped periods.
+    pub fn dropped(&self, share: f64) -> Set {
+        self.set([(0..self.first_kept, share)].into_iter())
+    }
+
     /// Everyone who joined in these periods.
     pub fn joined(&self, periods: Range<usize>) -> Set {
         self.set([(periods, 1.0)].into_iter())
