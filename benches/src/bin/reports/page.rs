@@ -79,7 +79,7 @@ pub enum Scale {
     Count,
 }
 
-/// Curves on logarithmic axes, each named at its end.
+/// Curves on logarithmic axes, each with its name.
 pub fn lines(curves: &[Curve], x: (&str, Scale), y: (&str, Scale)) -> String {
     let [x, y] = [x, y].map(|(title, scale)| {
         let format: fn(f64) -> String = match scale {
@@ -94,7 +94,14 @@ pub fn lines(curves: &[Curve], x: (&str, Scale), y: (&str, Scale)) -> String {
         let point = |(index, &(at, value)): (usize, &(f64, f64))| Point {
             x: at,
             y: value,
-            label: if index + 1 == points.len() { name.clone() } else { String::new() },
+            // Long curves end close together, so their names are spread along them.
+            label: if index + 1 + if points.len() > 6 { color * 2 % points.len() } else { 0 }
+                == points.len()
+            {
+                name.clone()
+            } else {
+                String::new()
+            },
             tooltip: format!("{name}: {} at {}", (y.format)(value), (x.format)(at)),
             chosen: false,
         };
