@@ -23,7 +23,6 @@ pub enum Table {
     Text,
     /// A workbook's sheet, written out with commas. Its cells cannot have shifted, so a row may
     /// have any number of them.
-    #[cfg_attr(not(feature = "xlsx"), expect(dead_code))]
     Sheet,
 }
 
