@@ -29,7 +29,7 @@ pub struct StoreFlags {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Count {
-    /// Here, after fetching each set once: the faster, and it only reads
+    /// Here, after fetching each set once: usually the faster, and it only reads
     Fetch,
     /// In the server, as far as it can: far less traffic
     Server,

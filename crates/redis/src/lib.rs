@@ -21,7 +21,7 @@ pub use scratch::Scratch;
 /// Where a query's counting is done.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Counting {
-    /// Here, after fetching each set once. It is the faster, and only reads.
+    /// Here, after fetching each set once. It is usually the faster, and only reads.
     #[default]
     Fetch,
     /// In the server, which moves far fewer bytes. What the server cannot or will not count, as a
