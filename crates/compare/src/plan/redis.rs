@@ -8,8 +8,8 @@ use super::{
     population::Set,
 };
 
-/// A key's name, its object and its entry in the server's table.
-const KEY: f64 = 96.0;
+/// A key's name, its object and its entry in the server's table: between Redis 7's and Redis 8's.
+const KEY: f64 = 84.0;
 
 /// What a bucket of the dictionary holds before it is split in four.
 const BUCKET: f64 = 192.0;
