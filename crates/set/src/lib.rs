@@ -7,7 +7,10 @@ pub use cohortkit_core::{Cohort, Error, Estimate, Result};
 
 /// An exact set of 64-bit ids. [`Cohort`] has the batch and set operations.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct IdSet(hashbrown::HashSet<u64>);
+pub struct IdSet(
+    // With the quicker default hash, an unlucky seed crowds dense ids together.
+    hashbrown::HashSet<u64, foldhash::quality::RandomState>,
+);
 
 impl IdSet {
     /// An empty set, which allocates nothing.
