@@ -28,13 +28,19 @@ impl Chunk {
         self.overlong.then(|| format!("the record is longer than {} MiB", MAX_RECORD_BYTES >> 20))
     }
 
-    /// Reads until it holds `wanted` bytes, and says whether the stream had that many.
-    fn fill(&mut self, stream: &mut impl Read, wanted: usize) -> io::Result<bool> {
+    /// Reads until it holds `wanted` bytes, or if `is_prompt` until a line has ended, and says
+    /// whether the stream may have more.
+    fn fill(&mut self, stream: &mut impl Read, wanted: usize, is_prompt: bool) -> io::Result<bool> {
         self.buffer.resize(self.buffer.len().max(wanted), 0);
         while self.len < wanted {
             match stream.read(&mut self.buffer[self.len..wanted]) {
                 Ok(0) => return Ok(false),
-                Ok(read) => self.len += read,
+                Ok(read) => {
+                    self.len += read;
+                    if is_prompt && last_line_end(&self.text()[self.len - read..]).is_some() {
+                        break;
+                    }
+                }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -46,19 +52,30 @@ impl Chunk {
 pub struct Chunks<R> {
     stream: R,
     has_more: bool,
+    /// Whether records are handed out as they come, without waiting for a chunk's worth.
+    is_prompt: bool,
     /// Read, but not yet handed out. It begins with a record.
     pending: Vec<u8>,
 }
 
 impl<R: Read> Chunks<R> {
-    pub fn new(stream: R) -> io::Result<Self> {
-        let mut chunks = Self { stream, has_more: true, pending: Vec::new() };
-        chunks.read_ahead()?;
+    pub fn new(stream: R, is_prompt: bool) -> io::Result<Self> {
+        let mut chunks = Self { stream, has_more: true, is_prompt, pending: Vec::new() };
+        while chunks.read_ahead()? && chunks.is_just_begun(1) {}
         Ok(chunks)
     }
 
+    /// The first text. From a prompt stream, it does not end within a line that is still coming.
     pub fn pending(&self) -> &[u8] {
-        &self.pending
+        let end = last_line_end(&self.pending).filter(|_| self.is_prompt && self.has_more);
+        &self.pending[..end.unwrap_or(self.pending.len())]
+    }
+
+    /// Whether a prompt stream has yet to give this many lines that are not blank.
+    pub fn is_just_begun(&self, lines: usize) -> bool {
+        let written = self.pending().split(|byte| b"\r\n".contains(byte));
+        self.is_prompt
+            && written.filter(|line| !line.trim_ascii().is_empty()).nth(lines - 1).is_none()
     }
 
     /// Whether all that is left is white space.
@@ -71,9 +88,11 @@ impl<R: Read> Chunks<R> {
         if !self.has_more || self.pending.len() >= MAX_RECORD_BYTES {
             return Ok(false);
         }
-        let wanted = self.pending.len().max(CHUNK_BYTES);
-        let read = self.stream.by_ref().take(wanted as u64).read_to_end(&mut self.pending)?;
-        self.has_more = read == wanted;
+        let len = self.pending.len();
+        let mut chunk = Chunk { buffer: std::mem::take(&mut self.pending), len, overlong: false };
+        self.has_more = chunk.fill(&mut self.stream, len + len.max(CHUNK_BYTES), self.is_prompt)?;
+        chunk.buffer.truncate(chunk.len);
+        self.pending = chunk.buffer;
         Ok(true)
     }
 
@@ -89,11 +108,12 @@ impl<R: Read> Chunks<R> {
         mut last_end: impl FnMut(&[u8]) -> Option<usize>,
     ) -> io::Result<bool> {
         chunk.len = 0;
-        chunk.fill(&mut &self.pending[..], self.pending.len())?;
+        chunk.fill(&mut &self.pending[..], self.pending.len(), false)?;
         self.pending.clear();
-        let mut wanted = CHUNK_BYTES;
+        // What is at hand may be all that a prompt stream gives for a long while.
+        let mut wanted = if self.is_prompt { chunk.len } else { CHUNK_BYTES };
         while self.has_more {
-            self.has_more = chunk.fill(&mut self.stream, wanted)?;
+            self.has_more = chunk.fill(&mut self.stream, wanted, self.is_prompt)?;
             // A final CR may be half of a CRLF.
             if let Some(end) = last_end(chunk.text().strip_suffix(b"\r").unwrap_or(chunk.text())) {
                 self.pending.extend(&chunk.text()[end..]);
@@ -102,7 +122,7 @@ impl<R: Read> Chunks<R> {
             }
             chunk.overlong = chunk.len >= MAX_RECORD_BYTES;
             self.has_more &= !chunk.overlong;
-            wanted *= 2;
+            wanted = (2 * chunk.len).max(CHUNK_BYTES);
         }
         Ok(chunk.len > 0)
     }

@@ -176,6 +176,10 @@ pub fn number(given: &str) -> Option<usize> {
     given.parse::<usize>().ok()?.checked_sub(1)
 }
 
+pub fn is_usual_user(name: &str) -> bool {
+    USER_NAMES.contains(&&*simplified(name))
+}
+
 struct Finder<'a> {
     names: &'a [String],
     simplified: Vec<String>,

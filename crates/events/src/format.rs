@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek},
+    io::{self, BufRead, Read, Seek},
     path::Path,
 };
 
@@ -14,6 +14,7 @@ use crate::{
     chunks::{Chunks, first_line_end},
     columns::Columns,
     csv, json,
+    relay::Frame,
     rows::Sink,
     source::{Bytes, Progress},
 };
@@ -25,6 +26,8 @@ pub struct Scan<'a> {
     pub file: String,
     pub options: &'a Options,
     pub sink: &'a mut Sink<'a>,
+    /// If the records' own text is to be passed on.
+    pub frame: Option<Frame>,
 }
 
 /// The columns that were read, with those still awaited. There are none if the source is empty.
@@ -34,9 +37,16 @@ pub type Scanned = Result<Option<Columns>, Error>;
 type Seeking = fn(Scan, File, &Progress) -> Scanned;
 
 pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) -> Scanned {
-    let Source { name: file, bytes, progress } = source;
+    let Source { name: file, bytes, progress, frame } = source;
     let failed = |cause: io::Error| Error::io(&file, cause);
-    let scan = Scan { file: file.clone(), options, sink };
+    let is_relayed = frame.is_some();
+    // A file has all its text at hand.
+    let is_prompt = is_relayed && matches!(bytes, Bytes::Stream(_));
+    let seeking = |magic: &[u8]| match seeking(magic)? {
+        Some(_) if is_relayed => Err(io::Error::other("only rows of CSV or JSON can be passed on")),
+        parser => Ok(parser),
+    };
+    let scan = Scan { file: file.clone(), options, sink, frame };
     let stream: Stream = match bytes {
         Bytes::Stream(stream) => stream,
         Bytes::File(path, _) => {
@@ -56,7 +66,7 @@ pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) ->
         return parse(scan, copy, &Progress::default());
     }
 
-    let chunks = Chunks::new(decoded(stream)).map_err(failed)?;
+    let chunks = Chunks::new(decoded(stream), is_prompt).map_err(failed)?;
     match chunks.pending() {
         text if text[..first_line_end(text)].contains(&0) => {
             Err(Error::io(&file, "it is not CSV, JSON, Parquet or xlsx, nor a gzip or zstd of one"))
@@ -69,7 +79,8 @@ pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) ->
 /// The first bytes, and the stream with them put back.
 fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     let mut magic = Vec::new();
-    stream.by_ref().take(5).read_to_end(&mut magic)?;
+    // No format's mark has a line feed, and a slow stream may stop at one.
+    io::BufReader::with_capacity(1, stream.by_ref().take(5)).read_until(b'\n', &mut magic)?;
     Ok((magic.clone(), Box::new(io::Cursor::new(magic).chain(stream))))
 }
 

@@ -11,6 +11,7 @@ mod marks;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod pipeline;
+mod relay;
 mod rows;
 mod source;
 mod time;
@@ -22,7 +23,9 @@ mod xlsx;
 use cohortkit_core::{Ids, Labels, Time};
 pub use error::{BadRow, Error, Place};
 pub use format::read_text;
+pub use json::Messages;
 pub use log::read;
+pub use relay::{Records, Relay};
 pub use source::Source;
 
 /// How to find the user and the time in each row.

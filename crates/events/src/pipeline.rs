@@ -11,6 +11,7 @@ const MAX_THREADS: usize = 8;
 /// Each thread has a `Job` that it reuses. `fetch` fills it, or says that the input has ended.
 /// `deliver` says whether it wants more. The error returned is the first in the input's order.
 pub fn run<Job, E: Send>(
+    is_parallel: bool,
     new_job: impl Fn() -> Job + Sync,
     fetch: impl FnMut(&mut Job) -> Result<bool, E> + Send,
     process: impl Fn(&mut Job) + Sync,
@@ -53,6 +54,7 @@ pub fn run<Job, E: Send>(
         }
     };
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+    let threads = if is_parallel { threads } else { 1 };
     thread::scope(|scope| {
         // A thread that the system refuses only makes the work slower.
         (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));

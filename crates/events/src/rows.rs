@@ -10,6 +10,7 @@ use crate::{
     error::excerpt,
     format::Scan,
     pipeline,
+    relay::Keeper,
     time::{Dates, TimeParser},
     user,
     value::Value,
@@ -66,6 +67,8 @@ pub struct Rows {
     pub dates: Dates,
     /// The events with the earliest and the latest time.
     pub extremes: [usize; 2],
+    /// The records' own text, if that is to be passed on.
+    pub keeper: Option<Keeper>,
     /// A record's labels, until it has proved good.
     labels: Vec<String>,
     label_bytes: usize,
@@ -74,7 +77,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    fn new(layout: Arc<Layout>, times: TimeParser) -> Self {
+    pub fn new(layout: Arc<Layout>, times: TimeParser) -> Self {
         let events = layout.columns.event.map(|_| Labels::default());
         let segments = vec![Labels::default(); layout.columns.segments.len()];
         Self {
@@ -89,6 +92,7 @@ impl Rows {
             fatal: None,
             dates: Dates::default(),
             extremes: [0; 2],
+            keeper: None,
             label_bytes: 0,
             times,
             scratch: Vec::new(),
@@ -100,7 +104,7 @@ impl Rows {
         std::mem::replace(self, Self::new(self.layout.clone(), self.times.clone()))
     }
 
-    fn clear(&mut self) {
+    pub fn clear(&mut self) {
         let Batch { users, times, events, segments } = &mut self.batch;
         users.clear();
         times.clear();
@@ -167,6 +171,23 @@ impl Rows {
             }
         }
         Ok(true)
+    }
+
+    /// Keeps the text of the record that was just pushed, if text is wanted: `stem` writes all
+    /// that comes before a new last field. Gives what became of the record.
+    #[inline(always)]
+    pub fn keep(
+        &mut self,
+        line: u32,
+        pushed: Result<bool, Fault>,
+        stem: impl FnOnce(&mut Vec<u8>),
+    ) -> Result<bool, Fault> {
+        let (Some(keeper), &Ok(has_user)) = (&mut self.keeper, &pushed) else { return pushed };
+        let users = &self.batch.users;
+        let user = has_user.then(|| users.get(users.len() - 1)).flatten();
+        let column = self.layout.columns.labels().next();
+        let kept = keeper.keep(user, self.labels.first(), self.bad > 0, stem);
+        kept.map(|()| has_user).map_err(|problem| Fault { line, column, problem })
     }
 
     /// Counts a record that gave no event.
@@ -248,8 +269,18 @@ pub fn parse_all<Job: Default>(
     parse: impl Fn(&mut Job, &mut Rows) -> Result<u32, Fault> + Sync,
 ) -> Result<u64, Error> {
     let times = TimeParser::new(scan.options.time_format.clone());
+    let new_rows = || Rows {
+        keeper: scan.frame.clone().map(Keeper::new),
+        ..Rows::new(layout.clone(), times.clone())
+    };
+    if scan.frame.is_some() {
+        // A header is passed on even if no row follows.
+        (scan.sink)(&mut new_rows())?;
+    }
     pipeline::run(
-        || (Job::default(), Rows::new(layout.clone(), times.clone()), 0),
+        // A second thread, waiting on a slow stream, would hold back an error.
+        scan.frame.is_none(),
+        || (Job::default(), new_rows(), 0),
         |(job, ..)| fetch(job),
         |(job, rows, lines)| {
             rows.clear();

@@ -12,13 +12,14 @@ use std::{
 
 use walkdir::WalkDir;
 
-use crate::{Batch, Error, Options, Summary, format};
+use crate::{Batch, Error, Options, Summary, format, relay::Frame};
 
 /// A file or stream of events that has not been read yet.
 pub struct Source<'a> {
     pub(crate) name: String,
     pub(crate) bytes: Bytes<'a>,
     pub(crate) progress: Progress,
+    pub(crate) frame: Option<Frame>,
 }
 
 pub enum Bytes<'a> {
@@ -31,7 +32,7 @@ impl<'a> Source<'a> {
     /// Any stream of bytes, under the name that messages should use.
     pub fn new(name: impl Into<String>, bytes: impl Read + Send + 'a) -> Self {
         let bytes = Bytes::Stream(Box::new(bytes));
-        Self { name: name.into(), bytes, progress: Progress::default() }
+        Self { name: name.into(), bytes, progress: Progress::default(), frame: None }
     }
 
     /// A file, or standard input for `-`.
@@ -46,7 +47,7 @@ impl<'a> Source<'a> {
         } else {
             Bytes::Stream(Box::new(File::open(path).map_err(|cause| Error::io(&name, cause))?))
         };
-        Ok(Self { name, bytes, progress: Progress::default() })
+        Ok(Self { name, bytes, progress: Progress::default(), frame: None })
     }
 
     /// The same as [`open`](Self::open), but a folder gives all the files under it, in order of
@@ -108,7 +109,7 @@ impl<'a> Source<'a> {
     pub(crate) fn again(&self) -> Option<Source<'static>> {
         let Bytes::File(path, size) = &self.bytes else { return None };
         let bytes = Bytes::File(path.clone(), *size);
-        Some(Source { name: self.name.clone(), bytes, progress: Progress::default() })
+        Some(Source { name: self.name.clone(), bytes, progress: Progress::default(), frame: None })
     }
 }
 

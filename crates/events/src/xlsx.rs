@@ -40,7 +40,7 @@ pub fn scan(mut scan: Scan, file: File, progress: &Progress) -> Scanned {
     let text = spooled(|out| write_csv(&mut book, sheet, u32::MAX, BufWriter::new(out)));
     csv::scan(
         scan,
-        text.and_then(Chunks::new).map_err(|cause| Error::io(&name, cause))?,
+        text.and_then(|text| Chunks::new(text, false)).map_err(|cause| Error::io(&name, cause))?,
         Table::Sheet,
     )
 }

@@ -26,6 +26,8 @@ pub struct Header {
     pub fields: Range<usize>,
     /// Its own text, which comes again where files were joined.
     pub text: Vec<u8>,
+    /// What the rows above it take up.
+    pub start: usize,
     /// What it and the rows above it take up.
     pub bytes: usize,
     pub lines: u64,
@@ -71,7 +73,15 @@ impl Header {
     /// For one id a line. A header there is taken for one more user.
     fn of_bare_list() -> Self {
         let columns = Columns { names: vec![String::new()], ..Columns::default() };
-        Self { delimiter: Some(b','), columns, fields: 1..2, text: Vec::new(), bytes: 0, lines: 0 }
+        Self {
+            delimiter: Some(b','),
+            columns,
+            fields: 1..2,
+            text: Vec::new(),
+            start: 0,
+            bytes: 0,
+            lines: 0,
+        }
     }
 }
 
@@ -107,7 +117,9 @@ impl Search<'_> {
     fn header(&self, row: &Row, delimiter: Option<u8>) -> Result<Header, Unfit> {
         let number = |given: &Option<String>| columns::number(given.as_deref()?);
         let is_data = match (number(&self.options.user), number(&self.options.time)) {
-            (Some(_), _) if self.options.only_users => true,
+            (Some(user), _) if self.options.only_users => {
+                !row.fields.get(user).is_some_and(|name| columns::is_usual_user(name))
+            }
             // A time has a digit even if it is malformed.
             (Some(_), Some(time)) => row
                 .fields
@@ -125,7 +137,7 @@ impl Search<'_> {
         } else {
             (self.text[row.bytes.clone()].trim_ascii().into(), row.bytes.end, row.lines.end)
         };
-        Ok(Header { delimiter, columns, fields, text, bytes, lines })
+        Ok(Header { delimiter, columns, fields, text, start: row.bytes.start, bytes, lines })
     }
 
     fn note(&mut self, row: &Row, Unfit { found, mut problem }: Unfit) {

@@ -26,15 +26,24 @@ pub enum Table {
     Sheet,
 }
 
-pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) -> Scanned {
+pub fn scan(mut scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) -> Scanned {
     let file = scan.file.clone();
     if chunks.is_blank() {
         return Ok(None);
     }
-    let header = Header::find(chunks.pending(), table, scan.options).map_err(|missed| {
+    let find = |text: &[u8]| Header::find(text, table, scan.options);
+    while chunks.is_just_begun(2)
+        && find(chunks.pending()).is_err()
+        && chunks.read_ahead().map_err(|cause| Error::io(&file, cause))?
+    {}
+    let header = find(chunks.pending()).map_err(|missed| {
         let (line, problem) = json_below_text(chunks.pending()).unwrap_or(missed);
         Error::Columns { file: file.clone(), line: Some(line), problem }
     })?;
+    if let Some(frame) = &mut scan.frame {
+        let unfit = |problem| Error::Columns { file: file.clone(), line: None, problem };
+        frame.fit_table(&header, chunks.pending(), scan.options).map_err(unfit)?;
+    }
     chunks.skip(header.bytes);
 
     let unit = if table == Table::Text { "line" } else { "row" };

@@ -43,7 +43,15 @@ pub fn parse_delimited(
                 |column| unquote(&text[cells[column].clone()]),
             )
         };
-        if !matches!(pushed, Ok(true)) && !is_filler(record(), header) {
+        if rows.keeper.is_some() && !is_filler(record(), header) {
+            // Each row gets as many fields as the header has.
+            let fields = fields.min(cells.len());
+            let pushed = rows.keep(line, pushed, |stem| {
+                stem.extend_from_slice(&text[start..cells[fields - 1].end]);
+                stem.extend(std::iter::repeat_n(delimiter, cells.len() + 1 - fields));
+            });
+            rows.tally(pushed);
+        } else if !matches!(pushed, Ok(true)) && !is_filler(record(), header) {
             rows.tally(pushed);
         }
     }
@@ -64,6 +72,8 @@ pub fn parse_spaced(text: &[u8], header: &Header, rows: &mut Rows) -> u32 {
             Err(misshapen(line, record, cells.len(), header))
         };
         if !is_filler(record, header) {
+            let pushed = rows
+                .keep(line, pushed, |stem| stem.extend([record.trim_ascii_end(), b" "].concat()));
             rows.tally(pushed);
         }
         line += 1;

@@ -2,6 +2,7 @@
 //! chunks of whole records that are parsed on every core.
 
 mod fields;
+mod messages;
 mod walker;
 
 use std::{
@@ -13,6 +14,7 @@ use std::{
 };
 
 use fields::{Picker, Sample};
+pub use messages::Messages;
 use walker::Walker;
 
 use crate::{
@@ -142,13 +144,17 @@ fn parse(
     while walker.seek_record() {
         let first_line = line(walker, records);
         picker.clear();
+        let start = walker.position;
         let pushed = match walker.record(picker) {
-            Ok(()) => rows.push(
-                columns,
-                first_line,
-                #[inline(always)]
-                |column| picker.get(text, column),
-            ),
+            Ok(()) => {
+                let pushed = rows.push(
+                    columns,
+                    first_line,
+                    #[inline(always)]
+                    |column| picker.get(text, column),
+                );
+                rows.keep(first_line, pushed, |stem| reopen(&text[start..walker.position], stem))
+            }
             Err(expected) => {
                 let line = line(walker, records);
                 let fault = Fault { line, column: None, problem: walker.abandon(expected) };
@@ -159,6 +165,16 @@ fn parse(
         records += 1;
     }
     Ok(line(walker, records))
+}
+
+/// Writes an object on one line, ready for one more field.
+fn reopen(object: &[u8], out: &mut Vec<u8>) {
+    let (fields, start) = (object[..object.len() - 1].trim_ascii_end(), out.len());
+    out.extend_from_slice(fields);
+    if last_line_end(fields).is_some() {
+        out[start..].iter_mut().filter(|byte| b"\r\n".contains(byte)).for_each(|byte| *byte = b' ');
+    }
+    out.extend((fields != b"{").then_some(b','));
 }
 
 /// A record that seems endless is more often malformed, and then that is the thing to say.

@@ -67,7 +67,7 @@ pub struct Walker<'a> {
     marks: std::slice::Iter<'a, u32>,
     /// Whether a record may go on past the end of a line.
     spans_lines: bool,
-    position: usize,
+    pub position: usize,
     /// Room for a key that has escapes.
     key: Vec<u8>,
     /// Line breaks passed.

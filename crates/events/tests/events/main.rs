@@ -3,6 +3,7 @@
 mod forms;
 mod json;
 mod log;
+mod relay;
 mod tables;
 mod times;
 mod typed;
