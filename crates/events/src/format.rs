@@ -37,7 +37,7 @@ pub type Scanned = Result<Option<Columns>, Error>;
 type Seeking = fn(Scan, File, &Progress) -> Scanned;
 
 pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) -> Scanned {
-    let Source { name: file, bytes, progress, frame } = source;
+    let Source { name: file, bytes, progress, frame, .. } = source;
     let failed = |cause: io::Error| Error::io(&file, cause);
     let is_relayed = frame.is_some();
     // A file has all its text at hand.

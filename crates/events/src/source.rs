@@ -20,6 +20,7 @@ pub struct Source<'a> {
     pub(crate) bytes: Bytes<'a>,
     pub(crate) progress: Progress,
     pub(crate) frame: Option<Frame>,
+    pub(crate) is_excerpt: bool,
 }
 
 pub enum Bytes<'a> {
@@ -31,8 +32,11 @@ pub enum Bytes<'a> {
 impl<'a> Source<'a> {
     /// Any stream of bytes, under the name that messages should use.
     pub fn new(name: impl Into<String>, bytes: impl Read + Send + 'a) -> Self {
-        let bytes = Bytes::Stream(Box::new(bytes));
-        Self { name: name.into(), bytes, progress: Progress::default(), frame: None }
+        Self::of(name.into(), Bytes::Stream(Box::new(bytes)))
+    }
+
+    fn of(name: String, bytes: Bytes<'a>) -> Self {
+        Self { name, bytes, progress: Progress::default(), frame: None, is_excerpt: false }
     }
 
     /// A file, or standard input for `-`.
@@ -47,7 +51,7 @@ impl<'a> Source<'a> {
         } else {
             Bytes::Stream(Box::new(File::open(path).map_err(|cause| Error::io(&name, cause))?))
         };
-        Ok(Self { name, bytes, progress: Progress::default(), frame: None })
+        Ok(Self::of(name, bytes))
     }
 
     /// The same as [`open`](Self::open), but a folder gives all the files under it, in order of
@@ -82,6 +86,11 @@ impl<'a> Source<'a> {
         Self { progress: Progress(counter), ..self }
     }
 
+    /// Takes it as a few records of a longer log, so a JSON field that none of them has is blank.
+    pub fn excerpt(self) -> Self {
+        Self { is_excerpt: true, ..self }
+    }
+
     /// The same as [`read`](crate::read), for a log that has only this source.
     pub fn read(
         self,
@@ -108,8 +117,7 @@ impl<'a> Source<'a> {
     /// A second way into the same bytes, unless it is a stream.
     pub(crate) fn again(&self) -> Option<Source<'static>> {
         let Bytes::File(path, size) = &self.bytes else { return None };
-        let bytes = Bytes::File(path.clone(), *size);
-        Some(Source { name: self.name.clone(), bytes, progress: Progress::default(), frame: None })
+        Some(Source::of(self.name.clone(), Bytes::File(path.clone(), *size)))
     }
 }
 

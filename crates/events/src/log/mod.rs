@@ -36,7 +36,7 @@ pub fn read(
     // The fields that no source so far has had, and the first source.
     let mut absent: Option<(String, Vec<(String, String)>)> = None;
     for source in sources {
-        let file = source.name.clone();
+        let (file, is_excerpt) = (source.name.clone(), source.is_excerpt);
         let scanned = format::scan(source, options, &mut |rows| log.admit(rows).map(|()| true))?;
         log.unfinished.pop_front();
         let Some(columns) = scanned else {
@@ -50,7 +50,7 @@ pub fn read(
         }
         let awaited =
             columns.awaited.iter().map(|(i, why)| (columns.names[*i].clone(), why.clone()));
-        let awaited = Vec::from_iter(awaited);
+        let awaited = Vec::from_iter(awaited.filter(|_| !is_excerpt));
         let (_, absent) = absent.get_or_insert_with(|| (file, awaited.clone()));
         absent.retain(|(name, _)| awaited.iter().any(|(other, _)| name == other));
     }
