@@ -84,8 +84,11 @@ impl DurableStore {
     pub fn annotate(&mut self, mut change: impl FnMut(&mut Notes) -> Result<()>) -> Result<()> {
         self.flush()?;
         let annotate = |header: &mut Header| {
-            header.revision += 1;
-            change(&mut header.notes)
+            let withheld = header.notes.withheld.clone();
+            change(&mut header.notes)?;
+            // Nothing else in the notes bears on a query.
+            header.revision += u64::from(header.notes.withheld != withheld);
+            Ok(())
         };
         self.change_header(annotate).map(drop)
     }
