@@ -27,6 +27,6 @@ pub use question::{Filter, Needs, Question, Scope};
 pub use questions::*;
 pub use recorder::Recorder;
 pub use statistics::{Difference, Proportion};
-pub use subjects::{BLANK, MAX_EVENT_NAMES, MAX_SEGMENT_VALUES};
+pub use subjects::{BLANK, MAX_EVENT_NAMES, MAX_SEGMENT_VALUES, check_distinct};
 pub use timeline::{Figure, State, Timeline};
 pub use tracker::{Event, Tracker};

@@ -20,6 +20,9 @@ pub struct Coverage {
     /// The days of each ingest that has started and not ended, under a name that it will have
     /// again when it is run again.
     pub unfinished: BTreeMap<String, Range<i32>>,
+    /// Whether a feed has had an event on the day that it happened.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_live: bool,
 }
 
 impl Coverage {

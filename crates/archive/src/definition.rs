@@ -1,6 +1,6 @@
 use std::{fmt::Display, str::FromStr};
 
-use cohortkit_analytics::{Calendar, WeekStart};
+use cohortkit_analytics::{Calendar, Needs, WeekStart};
 use cohortkit_core::{Error, Result, Unit};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -58,6 +58,23 @@ impl Definition {
     pub fn finest_calendar(&self) -> Result<Calendar> {
         let unit = if self.units.contains(&Unit::Hour) { Unit::Hour } else { Unit::Day };
         Calendar::new(unit, &self.zone, self.week_start)
+    }
+
+    /// The segment columns that events have.
+    pub fn event_segments(&self) -> Vec<String> {
+        let of_events = |column: &&String| !self.signup_segments.contains(column);
+        self.segments.iter().filter(of_events).cloned().collect()
+    }
+
+    /// Fails if a question would read a column in periods of which it says nothing.
+    pub fn check(&self, needs: &Needs) -> Result<()> {
+        let columns = needs.scope().columns();
+        match columns.iter().find(|column| self.signup_segments.contains(column)) {
+            Some(column) if !needs.reads_segments_at_entry() => Err(Error::Invalid(format!(
+                "the column {column:?} came with the signups alone, so it can only split cohorts"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Fails, naming the first difference, unless `asked` means the same.

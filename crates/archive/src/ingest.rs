@@ -26,6 +26,17 @@ pub struct Ingest {
     pub has_whole_periods: bool,
 }
 
+/// Fails unless each unit in an [`Ingest::keep`] comes once, and keeps something.
+pub fn check_keep(keep: &[(Unit, usize)]) -> Result<()> {
+    for (position, &(unit, kept)) in keep.iter().enumerate() {
+        if kept == 0 || keep[..position].iter().any(|earlier| earlier.0 == unit) {
+            let cause = format!("give one number of {unit}s to keep, and at least 1");
+            return Err(Error::Invalid(cause));
+        }
+    }
+    Ok(())
+}
+
 impl Archive {
     /// Adds a log that was recorded in [`finest_calendar`](crate::Definition::finest_calendar), or
     /// with none, days on which nothing happened; then commits. Doing it again changes nothing,
@@ -60,12 +71,7 @@ impl Archive {
             // First, so that what is too old goes straight to the earlier sets.
             horizon.map_or(Ok(()), |index| self.store.drop_before(Period { unit, index }))?;
             self.store.clear(unit, cleared)?;
-            for (key, users) in log.iter().flat_map(Activity::sets) {
-                self.store.insert(
-                    &key,
-                    &Vec::from_iter(users.into_iter().map(|user| ids[user as usize])),
-                )?;
-            }
+            log.iter().try_for_each(|log| self.insert(log, &ids))?;
             recorded.into_iter().try_for_each(|index| self.store.record(Period { unit, index }))?;
         }
         self.change_coverage(|coverage| {
@@ -79,6 +85,23 @@ impl Archive {
         self.store.commit()
     }
 
+    /// Adds a log's sets, given the store's id for each of its users.
+    pub(crate) fn insert(&mut self, log: &Activity, ids: &[u64]) -> Result<()> {
+        log.sets().try_for_each(|(key, users)| {
+            self.store.insert(&key, &Vec::from_iter(users.iter().map(|&user| ids[user as usize])))
+        })
+    }
+
+    pub(crate) fn require_calendar(&self, log: &Activity) -> Result<()> {
+        let of = |calendar: &Calendar| {
+            (calendar.zone().to_owned(), calendar.week_start(), calendar.unit())
+        };
+        if of(log.calendar()) != of(&self.definition.finest_calendar()?) {
+            return Err(Error::Invalid("the log was not recorded in the store's calendar".into()));
+        }
+        Ok(())
+    }
+
     /// Works out what to do in each unit, and so refuses a bad request before any write.
     fn steps(
         &self,
@@ -86,21 +109,9 @@ impl Archive {
         ingest: &Ingest,
         covered: &Range<i32>,
     ) -> Result<Vec<Step>> {
-        let finest = self.definition.finest_calendar()?;
-        let of = |calendar: &Calendar| {
-            (calendar.zone().to_owned(), calendar.week_start(), calendar.unit())
-        };
-        if log.is_some_and(|log| of(log.calendar()) != of(&finest)) {
-            return Err(Error::Invalid("the log was not recorded in the store's calendar".into()));
-        }
-        for (position, &(unit, kept)) in ingest.keep.iter().enumerate() {
-            self.definition.calendar(unit)?;
-            if kept == 0 || ingest.keep[..position].iter().any(|earlier| earlier.0 == unit) {
-                return Err(Error::Invalid(format!(
-                    "give one number of {unit}s to keep, and at least 1"
-                )));
-            }
-        }
+        log.map_or(Ok(()), |log| self.require_calendar(log))?;
+        ingest.keep.iter().try_for_each(|keep| self.definition.calendar(keep.0).map(drop))?;
+        check_keep(&ingest.keep)?;
         let before = self.coverage()?.span().unwrap_or(covered.clone());
         let step = |&unit: &Unit| {
             let calendar = self.definition.calendar(unit)?;

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod definition;
+mod feed;
 mod ingest;
 
 use std::ops::RangeInclusive;
@@ -11,7 +12,8 @@ use cohortkit_core::{Error, Period, Result, Store, Unit};
 use cohortkit_durable::{DurableStore, Notes};
 use coverage::{Coverage, date, day};
 pub use definition::Definition;
-pub use ingest::Ingest;
+pub use feed::{Feed, MAX_TEXT};
+pub use ingest::{Ingest, check_keep};
 use serde::{Deserialize, Serialize};
 
 /// A durable store, with how its time is cut up and what of that it covers.
@@ -62,6 +64,28 @@ impl Archive {
     /// The days of each ingest that is running or was cut off.
     pub fn unfinished(&self) -> Result<Vec<RangeInclusive<Date>>> {
         Ok(self.coverage()?.unfinished.into_values().map(coverage::dates).collect())
+    }
+
+    /// Says why some of its days are missing, and what mends them.
+    pub fn explain_missing(&self) -> Result<Vec<String>> {
+        let list = |runs: Vec<RangeInclusive<Date>>| {
+            let shown = runs.iter().take(3).map(|days| format!("{}..{}", days.start(), days.end()));
+            let more = if runs.len() > 3 { " and more" } else { "" };
+            (!runs.is_empty()).then(|| Vec::from_iter(shown).join(", ") + more)
+        };
+        let unfinished = list(self.unfinished()?).map(|days| {
+            format!(
+                "an ingest of {days} is running or was interrupted, so those days are missing: \
+                 running it again mends them"
+            )
+        });
+        let gaps = list(self.gaps()?).map(|days| {
+            format!(
+                "no ingest has covered {days}, so those days are missing: \
+                 if nothing happened then, say so with `ingest --covers`"
+            )
+        });
+        Ok(unfinished.into_iter().chain(gaps).collect())
     }
 
     /// What it holds in one unit, from the first period ever covered up to a day that is taken as

@@ -60,17 +60,10 @@ impl DataFlags {
             bail!("a store remembers who is known: give --known to `cohortkit ingest`");
         }
         let archive = store::open(&self.store.place()?)?;
-        store::require_backend(&archive, self.backend.as_deref())?;
-        archive.definition().require(&self.input.calendar_over(archive.definition().clone()))?;
+        store::require_backend(archive.store.structure(), self.backend.as_deref())?;
+        archive.definition().require(&self.input.calendar.over(archive.definition().clone()))?;
         check(&Backend::named(&archive.store.structure().backend)?, needs)?;
-        let of_signups = |column: &String| archive.definition().signup_segments.contains(column);
-        if let (Some(column), false) =
-            (needs.scope().columns().into_iter().find(of_signups), needs.reads_segments_at_entry())
-        {
-            bail!(
-                "the column {column:?} came with the signups alone, so it can only split cohorts"
-            );
-        }
+        archive.definition().check(needs)?;
         let catalog = archive.catalog(unit, self.input.as_of)?;
         store::explain_missing(&archive)?;
         Ok(Data { store: Box::new(archive.store), catalog })

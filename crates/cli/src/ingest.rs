@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, bail};
 use cohortkit_analytics::{Activity, Date, Recorder};
 use cohortkit_archive::{Archive, Definition};
-use cohortkit_backends::{Backend, Place};
+use cohortkit_backends::Place;
 use cohortkit_compare::units;
 use cohortkit_core::Unit;
 use cohortkit_events::Event;
@@ -27,18 +27,8 @@ const HEADROOM: u64 = 4;
   cohortkit ingest day.csv --store redis://localhost --covers 2026-07-01 --keep day=35,week=53"
 )]
 pub struct Ingest {
-    /// set, bitmap, roaring, hll, theta or bloom, or a size such as theta-k16384 [default: roaring]
-    #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
-    backend: Option<String>,
-    /// The users that each Bloom filter is sized for [default: four times the first log's]
-    #[arg(long, value_name = "USERS", value_parser = units::parse_count)]
-    capacity: Option<u64>,
-    /// The lengths of period to store, from hour, day, week and month [default: day,week,month]
-    #[arg(long, alias = "periods", value_name = "LIST", value_delimiter = ',')]
-    period: Vec<Unit>,
-    /// A column whose values can later be broken down by or filtered on; repeats
-    #[arg(long, value_name = "COLUMN")]
-    segment: Vec<String>,
+    #[command(flatten)]
+    shape: store::Shape,
     /// The column of event names [default: the one with a usual name, if there is one]
     #[arg(long, value_name = "COLUMN", requires = "files")]
     event: Option<String>,
@@ -65,13 +55,7 @@ impl Ingest {
             bail!("an ingest has no --as-of: say which days it covers with --covers");
         }
         let place = self.store.place()?;
-        let stored = store::find(&place)?;
-        stored
-            .iter()
-            .try_for_each(|archive| store::require_backend(archive, self.backend.as_deref()))?;
-        let stored =
-            stored.map(|archive| (archive.store.structure().clone(), archive.definition().clone()));
-        let (structure, stored) = stored.unzip();
+        let (structure, stored) = self.shape.find(&place)?;
         let mut definition = self.definition(stored.as_ref())?;
         let keep = self.keep(&definition)?;
         let log = self.read(&mut definition, stored.is_none())?;
@@ -82,17 +66,11 @@ impl Ingest {
         }
 
         let users = log.as_ref().map_or(0, |log| log.users().len() as u64);
-        let name = structure.as_ref().map(|stored| &*stored.backend).or(self.backend.as_deref());
-        let backend = Backend::named(name.unwrap_or("roaring"))?;
-        if self.capacity.is_some() && backend.capabilities().backend != "bloom" {
-            bail!("--capacity is for --backend bloom");
-        }
-        let capacity = self.capacity.or(structure.and_then(|stored| stored.capacity));
         let has_whole_periods = self.input.logs.files.is_empty()
             && definition.units.iter().all(|&unit| unit > Unit::Day);
         let progress = console::progress(|| "Writing".into());
         let mut archive = Archive::create(
-            place.create(&backend, capacity.unwrap_or(users * HEADROOM))?,
+            self.shape.create(&place, structure, Some(users * HEADROOM))?,
             definition,
         )?;
         let ingest = cohortkit_archive::Ingest {
@@ -114,15 +92,9 @@ impl Ingest {
 
     /// What the flags ask for, with the rest as it is stored.
     fn definition(&self, stored: Option<&Definition>) -> Result<Definition> {
-        let mut asked = self.input.calendar_over(stored.cloned().unwrap_or_default());
-        if !self.period.is_empty() {
-            asked.units.clone_from(&self.period);
-        }
-        if !self.segment.is_empty() {
-            asked.segments.clone_from(&self.segment);
-        }
+        let mut asked =
+            self.shape.over(self.input.calendar.over(stored.cloned().unwrap_or_default()))?;
         asked.events |= self.event.is_some();
-        asked.finest_calendar().context("--tz")?;
         stored.iter().try_for_each(|stored| stored.require(&asked))?;
         Ok(asked)
     }

@@ -14,17 +14,32 @@ use crate::{console, keys::Keys, logs::Logs};
 pub struct Input {
     #[command(flatten)]
     pub logs: Logs,
+    #[command(flatten)]
+    pub calendar: CalendarFlags,
+    /// The last day to include, taken as finished [default: the latest event's, still running]
+    #[arg(long, value_name = "DATE")]
+    pub as_of: Option<Date>,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+#[derive(clap::Args)]
+pub struct CalendarFlags {
     /// The calendar's zone, in which times with no offset are also read [default: UTC, or the store's]
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
     /// monday or sunday [default: monday, or the store's]
     #[arg(long, value_name = "DAY")]
     week_start: Option<WeekStart>,
-    /// The last day to include, taken as finished [default: the latest event's, still running]
-    #[arg(long, value_name = "DATE")]
-    pub as_of: Option<Date>,
-    #[command(flatten)]
-    keys: Keys,
+}
+
+impl CalendarFlags {
+    /// A definition with the zone and the week start that were asked for, if any were.
+    pub fn over(&self, usual: Definition) -> Definition {
+        let (zone, week_start) =
+            (self.tz.clone().unwrap_or(usual.zone), self.week_start.unwrap_or(usual.week_start));
+        Definition { zone, week_start, ..usual }
+    }
 }
 
 impl Input {
@@ -34,14 +49,7 @@ impl Input {
 
     /// Whether any flag speaks of the calendar.
     pub fn has_calendar(&self) -> bool {
-        self.tz.is_some() || self.week_start.is_some() || self.as_of.is_some()
-    }
-
-    /// A definition with the zone and the week start that were asked for, if any were.
-    pub fn calendar_over(&self, usual: Definition) -> Definition {
-        let (zone, week_start) =
-            (self.tz.clone().unwrap_or(usual.zone), self.week_start.unwrap_or(usual.week_start));
-        Definition { zone, week_start, ..usual }
+        self.calendar.tz.is_some() || self.calendar.week_start.is_some() || self.as_of.is_some()
     }
 
     /// Who was active in each period, and nothing more.
@@ -60,7 +68,7 @@ impl Input {
     }
 
     pub fn recorder(&self, unit: Unit) -> Result<Recorder> {
-        let Definition { zone, week_start, .. } = self.calendar_over(Definition::default());
+        let Definition { zone, week_start, .. } = self.calendar.over(Definition::default());
         let calendar = Calendar::new(unit, &zone, week_start).context("--tz")?;
         match self.as_of {
             Some(day) => Recorder::as_of(calendar, day).context("--as-of"),

@@ -45,11 +45,11 @@ impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Compare(command) => command.run()?,
-            Self::Retention(command) => command.run()?,
-            Self::Active(command) => command.run()?,
-            Self::Lifecycle(command) => command.run()?,
-            Self::Funnel(command) => command.run()?,
-            Self::Ab(command) => command.run()?,
+            Self::Retention(command) => command.ask.run()?,
+            Self::Active(command) => command.ask.run()?,
+            Self::Lifecycle(command) => command.ask.run()?,
+            Self::Funnel(command) => command.ask.run()?,
+            Self::Ab(command) => command.ask.run()?,
             Self::Ingest(command) => command.run()?,
             Self::Export(command) => command.run()?,
             Self::Forget(command) => command.run()?,

@@ -43,7 +43,7 @@ impl Export {
         {
             bail!("--out is the store itself");
         }
-        require_exact(&archive, "list its users")?;
+        require_exact(&archive.store, "list its users")?;
         let units = &archive.definition().units;
         let unit =
             self.period.unwrap_or(if units.contains(&Unit::Day) { Unit::Day } else { units[0] });
@@ -80,23 +80,24 @@ pub struct Forget {
 impl Forget {
     pub fn run(self) -> Result<()> {
         let place = self.store.place()?;
-        let mut archive = store::open_to_write(&place)?;
-        require_exact(&archive, "forget a user")?;
-        let removed = archive.store.forget(&Ids::from_iter(self.users.iter().map(Id::from)))?;
-        archive.store.commit()?;
+        let mut store = store::open_to_write(&place)?;
+        require_exact(&store, "forget a user")?;
+        let removed = store.forget(&Ids::from_iter(self.users.iter().map(Id::from)))?;
+        store.commit()?;
         console::notice(format_args!("Memberships erased: {}", units::count(removed as u64)));
-        if !archive.unfinished()?.is_empty() {
+        if let Some(archive) = Archive::open(store)?
+            && !archive.unfinished()?.is_empty()
+        {
             console::notice(
                 "note: an ingest is running or was interrupted, and may have more: forget them again once it has ended",
             );
         }
-        drop(archive);
         place.scrub().context("they are in no answer now, but old copies may be left in the file's free space until this is run again")
     }
 }
 
-fn require_exact(archive: &Archive, wish: &str) -> Result<()> {
-    let capabilities = archive.store.capabilities();
+fn require_exact(store: &dyn Store, wish: &str) -> Result<()> {
+    let capabilities = store.capabilities();
     if !capabilities.exact {
         bail!(
             "a {} store cannot {wish}: a sketch holds traces of hashes, not ids. \

@@ -1,16 +1,17 @@
 //! The flags that say where a store is.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use cohortkit_analytics::Date;
-use cohortkit_archive::Archive;
+use cohortkit_archive::{Archive, Definition};
 use cohortkit_backends::{Backend, Counting, Options, Place};
 use cohortkit_compare::units;
+use cohortkit_core::Unit;
+use cohortkit_durable::{DurableStore, Structure};
 
 use crate::console;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Stores")]
 pub struct StoreFlags {
     /// A file, or the redis:// or rediss:// URL of a server or of any node of a cluster
@@ -48,43 +49,102 @@ impl StoreFlags {
     }
 
     pub fn place(&self) -> Result<Place> {
-        let place = Place::at(
-            self.store.as_deref().context("name the store with --store")?,
-            &self.options(),
-        )?;
+        if !self.is_given() {
+            bail!("name the store with --store");
+        }
+        let place = self.connect()?;
         if matches!(place, Place::File(_)) && self.namespace.is_some() {
             bail!("--namespace is for Redis: a file holds one data set");
         }
         Ok(place)
     }
+
+    /// The place again, with connections of its own.
+    pub fn connect(&self) -> cohortkit_core::Result<Place> {
+        Place::at(self.store.as_deref().unwrap_or_default(), &self.options())
+    }
 }
 
-/// The archive in a place, only to read, if there is one.
-pub fn find(place: &Place) -> Result<Option<Archive>> {
-    Ok(place.open()?.map(Archive::open).transpose()?.flatten())
+// What is fixed when a store is created, besides its calendar.
+#[derive(clap::Args)]
+pub struct Shape {
+    /// set, bitmap, roaring, hll, theta or bloom, or a size such as theta-k16384 [default: roaring]
+    #[arg(long, value_name = "NAME", value_parser = parse_backend)]
+    pub backend: Option<String>,
+    /// The users that each Bloom filter is sized for [default: four times the first log's]
+    #[arg(long, value_name = "USERS", value_parser = units::parse_count)]
+    capacity: Option<u64>,
+    /// The lengths of period to store, from hour, day, week and month [default: day,week,month]
+    #[arg(long, alias = "periods", value_name = "LIST", value_delimiter = ',')]
+    period: Vec<Unit>,
+    /// A column whose values can later be broken down by or filtered on; repeats
+    #[arg(long, value_name = "COLUMN")]
+    segment: Vec<String>,
 }
 
-/// The same where there must be one.
+impl Shape {
+    /// A definition with the periods and the segment columns that were asked for, if any were.
+    pub fn over(&self, mut usual: Definition) -> Result<Definition> {
+        if !self.period.is_empty() {
+            usual.units.clone_from(&self.period);
+        }
+        if !self.segment.is_empty() {
+            usual.segments.clone_from(&self.segment);
+        }
+        usual.finest_calendar().context("--tz")?;
+        Ok(usual)
+    }
+
+    /// What a place holds already, once it is known to have any backend that was asked for. A store
+    /// that only `first-seen` has used has no definition.
+    pub fn find(&self, place: &Place) -> Result<(Option<Structure>, Option<Definition>)> {
+        let Some(store) = place.open()? else { return Ok((None, None)) };
+        require_backend(store.structure(), self.backend.as_deref())?;
+        let structure = store.structure().clone();
+        Ok((Some(structure), Archive::open(store)?.map(|archive| archive.definition().clone())))
+    }
+
+    /// Opens a store to write. What is `stored` already comes before the defaults.
+    pub fn create(
+        &self,
+        place: &Place,
+        stored: Option<Structure>,
+        usual_capacity: Option<u64>,
+    ) -> Result<DurableStore> {
+        let name = stored.as_ref().map(|stored| &*stored.backend).or(self.backend.as_deref());
+        let backend = Backend::named(name.unwrap_or("roaring"))?;
+        let capacity = self.capacity.or(stored.and_then(|it| it.capacity)).or(usual_capacity);
+        let capacity = match (backend.capabilities().backend, self.capacity) {
+            ("bloom", _) => capacity.context("a new Bloom store needs --capacity")?,
+            (_, Some(_)) => bail!("--capacity is for --backend bloom"),
+            _ => 0,
+        };
+        Ok(place.create(&backend, capacity)?)
+    }
+}
+
+/// The archive in a place, only to read.
 pub fn open(place: &Place) -> Result<Archive> {
-    find(place)?.with_context(|| {
+    Archive::open(open_store(place)?)?.with_context(|| {
+        format!("{} holds no events: `cohortkit ingest` adds them", place.describe())
+    })
+}
+
+/// The store in a place, to write, whether or not it holds events.
+pub fn open_to_write(place: &Place) -> Result<DurableStore> {
+    let Structure { backend, capacity } = open_store(place)?.structure().clone();
+    Ok(place.create(&Backend::named(&backend)?, capacity.unwrap_or(0))?)
+}
+
+fn open_store(place: &Place) -> Result<DurableStore> {
+    place.open()?.with_context(|| {
         format!("there is no store at {}: `cohortkit ingest` makes one", place.describe())
     })
 }
 
-/// The same, to write.
-pub fn open_to_write(place: &Place) -> Result<Archive> {
-    let (structure, definition) =
-        open(place).map(|it| (it.store.structure().clone(), it.definition().clone()))?;
-    let store =
-        place.create(&Backend::named(&structure.backend)?, structure.capacity.unwrap_or(0))?;
-    Archive::open(store)?
-        .filter(|archive| *archive.definition() == definition)
-        .context("the store was replaced meanwhile")
-}
-
 /// Fails unless a backend that was asked for is the store's. A sketch's bare name fits any size.
-pub fn require_backend(archive: &Archive, asked: Option<&str>) -> Result<()> {
-    let stored = &archive.store.structure().backend;
+pub fn require_backend(structure: &Structure, asked: Option<&str>) -> Result<()> {
+    let stored = &structure.backend;
     match asked
         .filter(|asked| !asked.eq_ignore_ascii_case(archive_family(stored)))
         .map(Backend::named)
@@ -108,21 +168,8 @@ pub fn parse_backend(name: &str) -> Result<String> {
 
 /// Says why some of an archive's periods are missing, and what mends them.
 pub fn explain_missing(archive: &Archive) -> Result<()> {
-    let list = |runs: Vec<RangeInclusive<Date>>| {
-        let shown = runs.iter().take(3).map(|days| format!("{}..{}", days.start(), days.end()));
-        (!runs.is_empty()).then(|| {
-            Vec::from_iter(shown).join(", ") + if runs.len() > 3 { " and more" } else { "" }
-        })
-    };
-    if let Some(days) = list(archive.unfinished()?) {
-        console::notice(format_args!(
-            "note: an ingest of {days} is running or was interrupted, so those days are missing: running it again mends them"
-        ));
-    }
-    if let Some(days) = list(archive.gaps()?) {
-        console::notice(format_args!(
-            "note: no ingest has covered {days}, so those days are missing: if nothing happened then, say so with `ingest --covers`"
-        ));
+    for reason in archive.explain_missing()? {
+        console::notice(format_args!("note: {reason}"));
     }
     Ok(())
 }

@@ -415,3 +415,22 @@ fn chunks_that_lost_their_index_do_not_come_back() {
     folder.ok(&format!("cohortkit forget dee {place}"));
     assert!(server.keys("*:day:20608:*").is_empty());
 }
+
+#[test]
+fn a_store_that_only_first_seen_has_used_can_forget_and_lends_its_backend() {
+    use cohortkit_backends::{Backend, Place};
+    use cohortkit_core::{Ids, Key, Store};
+
+    let folder = Folder::with("log.csv", "user,time\nada,2026-06-01\n");
+    let place = Place::File(folder.path("s"));
+    let mut store = place.create(&Backend::named("bitmap").unwrap(), 0).unwrap();
+    let ids = store.resolve(&Ids::from_iter(["ada", "bob"])).unwrap();
+    store.test_and_add(&Key::Seen, &ids).and_then(|_| store.commit()).unwrap();
+    drop(store);
+
+    folder.refuses("cohortkit active --store s", "holds no events");
+    assert_eq!(folder.ok("cohortkit forget bob --store s 2>&1"), "Memberships erased: 1\n");
+    folder.refuses("cohortkit ingest log.csv --store s --backend set", "backend is bitmap");
+    folder.ok("cohortkit ingest log.csv --store s");
+    assert_eq!(folder.json("cohortkit active --store s")["definition"]["backend"], "bitmap");
+}

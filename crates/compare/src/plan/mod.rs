@@ -204,13 +204,7 @@ impl Plan {
         self.segments.iter().try_for_each(|&values| {
             within("values in a segment column", values, MAX_SEGMENT_VALUES)
         })?;
-        for (position, &(unit, kept)) in self.keep.iter().enumerate() {
-            if kept == 0 || self.keep[..position].iter().any(|earlier| earlier.0 == unit) {
-                return Err(Error::Invalid(format!(
-                    "give one number of {unit}s to keep, and at least 1"
-                )));
-            }
-        }
+        cohortkit_archive::check_keep(&self.keep)?;
         self.workload.check_activity()
     }
 }
