@@ -37,7 +37,9 @@ impl Chunk {
                 Ok(0) => return Ok(false),
                 Ok(read) => {
                     self.len += read;
-                    if is_prompt && last_line_end(&self.text()[self.len - read..]).is_some() {
+                    if is_prompt
+                        && last_line_end(settled(&self.text()[self.len - read..])).is_some()
+                    {
                         break;
                     }
                 }
@@ -67,8 +69,10 @@ impl<R: Read> Chunks<R> {
 
     /// The first text. From a prompt stream, it does not end within a line that is still coming.
     pub fn pending(&self) -> &[u8] {
-        let end = last_line_end(&self.pending).filter(|_| self.is_prompt && self.has_more);
-        &self.pending[..end.unwrap_or(self.pending.len())]
+        if self.is_prompt && self.has_more && self.pending.len() < CHUNK_BYTES {
+            return &self.pending[..last_line_end(settled(&self.pending)).unwrap_or(0)];
+        }
+        &self.pending
     }
 
     /// Whether a prompt stream has yet to give this many lines that are not blank.
@@ -114,8 +118,7 @@ impl<R: Read> Chunks<R> {
         let mut wanted = if self.is_prompt { chunk.len } else { CHUNK_BYTES };
         while self.has_more {
             self.has_more = chunk.fill(&mut self.stream, wanted, self.is_prompt)?;
-            // A final CR may be half of a CRLF.
-            if let Some(end) = last_end(chunk.text().strip_suffix(b"\r").unwrap_or(chunk.text())) {
+            if let Some(end) = last_end(settled(chunk.text())) {
                 self.pending.extend(&chunk.text()[end..]);
                 chunk.len = end;
                 break;
@@ -126,6 +129,11 @@ impl<R: Read> Chunks<R> {
         }
         Ok(chunk.len > 0)
     }
+}
+
+/// Without a final CR, which may be half of a CRLF.
+fn settled(text: &[u8]) -> &[u8] {
+    text.strip_suffix(b"\r").unwrap_or(text)
 }
 
 /// The position after the last line break.

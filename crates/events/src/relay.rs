@@ -202,6 +202,11 @@ impl Records {
         &self.text.header
     }
 
+    /// No rows, under the same header.
+    pub fn form(&self) -> Self {
+        Self { text: self.text.clone(), ..Self::default() }
+    }
+
     /// Whether these could be written under the other's header.
     pub fn matches(&self, other: &Self) -> bool {
         let form =

@@ -76,6 +76,11 @@ impl<'a> Source<'a> {
         if sources.is_empty() { Err(failed(&"the folder holds no files")) } else { Ok(sources) }
     }
 
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Its size in bytes, unless it is a stream.
     pub fn size(&self) -> Option<u64> {
         if let Bytes::File(_, size) = self.bytes { Some(size) } else { None }

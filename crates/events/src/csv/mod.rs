@@ -31,19 +31,14 @@ pub fn scan(mut scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) 
     if chunks.is_blank() {
         return Ok(None);
     }
-    let find = |text: &[u8]| Header::find(text, table, scan.options);
-    while chunks.is_just_begun(2)
-        && find(chunks.pending()).is_err()
-        && chunks.read_ahead().map_err(|cause| Error::io(&file, cause))?
-    {}
-    let header = find(chunks.pending()).map_err(|missed| {
-        let (line, problem) = json_below_text(chunks.pending()).unwrap_or(missed);
-        Error::Columns { file: file.clone(), line: Some(line), problem }
-    })?;
-    if let Some(frame) = &mut scan.frame {
-        let unfit = |problem| Error::Columns { file: file.clone(), line: None, problem };
-        frame.fit_table(&header, chunks.pending(), scan.options).map_err(unfit)?;
-    }
+    let header = loop {
+        match find_header(&mut scan, chunks.pending(), table) {
+            Err(_)
+                if chunks.is_just_begun(2)
+                    && chunks.read_ahead().map_err(|cause| Error::io(&file, cause))? => {}
+            found => break found?,
+        }
+    };
     chunks.skip(header.bytes);
 
     let unit = if table == Table::Text { "line" } else { "row" };
@@ -72,6 +67,18 @@ pub fn scan(mut scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) 
         }
     })?;
     Ok(Some(header.columns))
+}
+
+fn find_header(scan: &mut Scan, text: &[u8], table: Table) -> Result<Header, Error> {
+    let unfit = |line, problem| Error::Columns { file: scan.file.clone(), line, problem };
+    let header = Header::find(text, table, scan.options).map_err(|missed| {
+        let (line, problem) = json_below_text(text).unwrap_or(missed);
+        unfit(Some(line), problem)
+    })?;
+    if let Some(frame) = &mut scan.frame {
+        frame.fit_table(&header, text, scan.options).map_err(|problem| unfit(None, problem))?;
+    }
+    Ok(header)
 }
 
 /// Why text that is no table has come here, if it is JSON under a comment or a fence.
