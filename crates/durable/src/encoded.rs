@@ -84,6 +84,18 @@ impl<C: Cohort> Layout for Encoded<C> {
         })
     }
 
+    fn contains(&self, reads: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
+        let mut found = Vec::new();
+        // A chunk may be a megabyte.
+        for reads in reads.chunks(32) {
+            let names = Vec::from_iter(reads.iter().map(|read| read.0.chunk));
+            for (bytes, (_, ids)) in self.space.get(&names)?.into_iter().zip(reads) {
+                found.push(bytes.map(|bytes| self.decode(&bytes)?.contains_many(ids)).transpose()?);
+            }
+        }
+        Ok(found)
+    }
+
     fn test_and_add(&self, writes: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
         self.change(writes, |set, ids| set.test_and_add(ids))
     }

@@ -56,6 +56,15 @@ pub trait Layout: Send + Sync {
     /// Answers a query over some of the chunks.
     fn answer(&self, query: &Query, window: &Window) -> Result<Answer>;
 
+    /// Whether each id is in its chunk, which exists.
+    fn contains(&self, reads: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
+        let chunks = self.members(&Vec::from_iter(reads.iter().map(|read| read.0.chunk)))?;
+        let find = |(members, (_, ids)): (Option<Vec<u64>>, &Write)| {
+            members.map(|members| ids.iter().map(|id| members.binary_search(id).is_ok()).collect())
+        };
+        Ok(chunks.into_iter().zip(reads).map(find).collect())
+    }
+
     /// Adds ids in order, and says of each whether it was new.
     fn test_and_add(&self, _writes: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
         self.capabilities().refuse(Operation::TestAndAdd)

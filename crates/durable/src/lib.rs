@@ -4,8 +4,10 @@ mod catalog;
 mod dictionary;
 mod encoded;
 mod expiry;
+mod journal;
 mod layout;
 mod reading;
+mod seen;
 mod space;
 mod store;
 mod users;
@@ -13,6 +15,7 @@ mod writing;
 
 pub use catalog::{Notes, Structure, escape};
 pub use encoded::Encoded;
+pub use journal::{Claim, JOURNAL_LIFE, Journal, Worker};
 pub use layout::{Layout, Partition, Target, Window, Write};
 pub use space::{Name, Space, Swap};
 pub use store::DurableStore;

@@ -81,7 +81,7 @@ impl DurableStore {
         Ok(stored.collect())
     }
 
-    fn answer_from(&self, query: &Query, sets: &[Stored]) -> Result<Answer> {
+    pub(crate) fn answer_from(&self, query: &Query, sets: &[Stored]) -> Result<Answer> {
         let windows = windows(self.layout.partition(), sets);
         let threads = thread::available_parallelism().map_or(1, usize::from);
         let threads = threads.min(THREADS).min(windows.len());

@@ -2,6 +2,8 @@ use cohortkit_core::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::Journal;
+
 /// The name of a value in a [`Space`]. Values with the same `part` are kept together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Name<'a> {
@@ -58,6 +60,11 @@ pub trait Space: Send + Sync {
 
     /// Makes the writes so far durable. Until then other processes may see any of them, or none.
     fn commit(&self) -> Result<()>;
+
+    /// Its journal, if it keeps one.
+    fn journal(&self) -> Option<&dyn Journal> {
+        None
+    }
 
     /// The seed for a new store's dictionary, if runs must be repeatable. Otherwise it is random.
     fn seed(&self) -> Option<u64> {

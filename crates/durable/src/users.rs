@@ -98,6 +98,7 @@ impl DurableStore {
             })
         });
         let removed = self.layout.remove(&Vec::from_iter(writes))?;
+        self.space.journal().map_or(Ok(()), |journal| journal.release(&ids, None))?;
         if header.numbered > 0 {
             self.trie.visit(&*self.space, Action::Remove, users, &mut [])?;
         }

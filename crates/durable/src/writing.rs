@@ -41,8 +41,9 @@ pub fn deal(partition: Partition, ids: &[u64], parts: &mut Parts) {
 }
 
 impl DurableStore {
-    /// Writes what was held back. If that fails, it is let go: the caller writes it again.
-    pub(crate) fn flush(&mut self) -> Result<()> {
+    /// Writes what was held back, without committing it. If that fails, it is let go: the caller
+    /// writes it again.
+    pub fn flush(&mut self) -> Result<()> {
         let Pending { mut sets, periods, .. } = std::mem::take(&mut self.pending);
         if sets.is_empty() && periods.is_empty() {
             return Ok(());
@@ -83,14 +84,25 @@ impl DurableStore {
         let chunks = Vec::from_iter(parts.iter().map(|(&part, ids)| (key, part, &ids[..])));
         let (marks, _) = self
             .write(&header, &chunks, &BTreeSet::new(), |writes| self.layout.test_and_add(writes))?;
-        let marks = parts.keys().zip(marks).map(|(&part, marks)| Some((part, marks?.into_iter())));
-        let in_order = marks.collect::<Option<HashMap<_, _>>>().and_then(|mut marks| {
-            ids.iter().map(|&id| marks.get_mut(&partition.part(id))?.next()).collect()
+        self.in_order(ids, parts.keys().copied().zip(marks))
+    }
+
+    /// Undoes [`deal`], for an answer about each id. Fails if a part's chunk is lost.
+    pub(crate) fn in_order(
+        &self,
+        ids: &[u64],
+        answers: impl Iterator<Item = (u64, Option<Vec<bool>>)>,
+    ) -> Result<Vec<bool>> {
+        let partition = self.layout.partition();
+        let answers = answers.map(|(part, answers)| Some((part, answers?.into_iter())));
+        let in_order = answers.collect::<Option<HashMap<_, _>>>().and_then(|mut answers| {
+            ids.iter().map(|&id| answers.get_mut(&partition.part(id))?.next()).collect()
         });
-        in_order.ok_or_else(|| {
-            self.space
-                .error("part of the set has been deleted or evicted, so who is new is not known")
-        })
+        in_order.ok_or_else(|| self.seen_is_lost())
+    }
+
+    pub(crate) fn seen_is_lost(&self) -> Error {
+        self.space.error("part of the set has been deleted or evicted, so who is new is not known")
     }
 
     /// Has `apply` change chunks, each given by its set and part, then lists them and records the

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+mod journal;
+
 use std::{
     fmt::Display,
     path::{Path, PathBuf},
@@ -7,7 +9,7 @@ use std::{
 };
 
 use cohortkit_core::{Cohort, Error, Result};
-use cohortkit_durable::{DurableStore, Encoded, Name, Partition, Space, Structure, Swap};
+use cohortkit_durable::{DurableStore, Encoded, Journal, Name, Partition, Space, Structure, Swap};
 use redb::{
     Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase,
     ReadableTable, Table, TableDefinition, TableError, WriteTransaction,
@@ -182,6 +184,10 @@ impl Space for File {
     fn is_empty(&self) -> Result<bool> {
         let tables = || Ok::<_, redb::Error>(self.committed().begin_read()?.list_tables()?.count());
         Ok(tables().map_err(|cause| self.error(cause))? == 0)
+    }
+
+    fn journal(&self) -> Option<&dyn Journal> {
+        Some(self)
     }
 
     fn commit(&self) -> Result<()> {

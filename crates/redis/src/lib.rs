@@ -2,8 +2,11 @@
 
 mod client;
 mod counting;
+mod deal;
 mod foreign;
+mod journal;
 mod layouts;
+mod presence;
 mod scratch;
 mod space;
 
@@ -14,6 +17,7 @@ use client::{Client, Command};
 use cohortkit_core::Result;
 use cohortkit_durable::{DurableStore, Layout, Name, Structure, escape};
 pub use layouts::{BITMAP_CHUNK, SET_CHUNK};
+pub use presence::{Board, Buckets, Touch, Who};
 use redis::FromRedisValue;
 use scratch::Ledger;
 pub use scratch::Scratch;

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use cohortkit_core::Result;
-use cohortkit_durable::{Name, Space, Swap};
+use cohortkit_durable::{Journal, Name, Space, Swap};
 use redis::Value;
 
 use crate::{
@@ -88,12 +88,17 @@ impl Space for Redis {
     }
 
     fn is_empty(&self) -> Result<bool> {
-        Ok(self.ledger.is_some() || self.scan(&format!("{}*", self.prefix), true)?.is_empty())
+        // Only presence's paths start with a p, and they are no part of a store.
+        Ok(self.ledger.is_some() || self.scan(&format!("{}[^p]*", self.prefix), true)?.is_empty())
     }
 
     fn commit(&self) -> Result<()> {
         self.client.confirm();
         Ok(())
+    }
+
+    fn journal(&self) -> Option<&dyn Journal> {
+        Some(self)
     }
 
     fn seed(&self) -> Option<u64> {

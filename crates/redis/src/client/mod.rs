@@ -71,6 +71,12 @@ impl Client {
         Ok(client)
     }
 
+    /// Another, whose broken connections are its own affair.
+    pub fn fork(&self) -> Self {
+        let (nodes, name) = (self.nodes.fork(), self.name.clone());
+        Self { nodes, name, unconfirmed: false.into(), traffic: Mutex::default() }
+    }
+
     pub fn error(&self, cause: impl std::fmt::Display) -> Error {
         Error::Storage(format!("{}: {cause}", self.name))
     }

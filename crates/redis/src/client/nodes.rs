@@ -44,6 +44,12 @@ impl Nodes {
         Some(Self { info, timeout, named, slots, idle: Mutex::default() })
     }
 
+    /// The same nodes, with no connections yet.
+    pub fn fork(&self) -> Self {
+        let (info, named, slots) = (self.info.clone(), self.named.clone(), self.slots().into());
+        Self { info, timeout: self.timeout, named, slots, idle: Mutex::default() }
+    }
+
     pub fn slots(&self) -> Slots {
         lock(&self.slots).clone()
     }

@@ -2,6 +2,7 @@ use cohortkit_bitmap::Bitmap;
 use cohortkit_core::{Answer, Capabilities, Cohort, Query, Result};
 use cohortkit_durable::{Layout, Name, Partition, Target, Window, Write};
 
+use super::BUILT;
 use crate::{Redis, counting};
 
 /// With Redis's own six bytes, a string this long just fills an allocation of 8 KiB.
@@ -60,6 +61,22 @@ impl Layout for Bitmaps {
             }
             Ok(bitmap)
         })
+    }
+
+    fn contains(&self, reads: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
+        let mut found = Vec::new();
+        for reads in reads.chunks(BUILT / BYTES) {
+            let strings = self.strings(&Vec::from_iter(reads.iter().map(|read| read.0.chunk)))?;
+            for (string, (_, ids)) in strings.into_iter().zip(reads) {
+                let bits = ids.iter().map(|id| (id % BITMAP_CHUNK) as usize);
+                found.push(
+                    string.map(|string| {
+                        bits.map(|bit| string[bit / 8] << (bit % 8) >= 0x80).collect()
+                    }),
+                );
+            }
+        }
+        Ok(found)
     }
 
     fn test_and_add(&self, writes: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {

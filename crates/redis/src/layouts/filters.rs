@@ -110,26 +110,34 @@ impl Filters {
         }
     }
 
+    /// An id's offset and bits in a stage, and the block there. It was the `nth` of those `read`.
+    fn find(
+        &self,
+        reading: &Reading,
+        stage: usize,
+        id: u64,
+        (nth, read): (usize, usize),
+    ) -> (usize, Block, Block) {
+        let (offset, bits) = self.locate(stage, id);
+        let at = if reading.is_whole { offset } else { COUNTER + (stage * read + nth) * 64 };
+        (offset, bits, reading.bytes[at..].as_chunks().0[0])
+    }
+
+    /// Whether a chunk turned out to have stages whose blocks were not asked for.
+    fn is_short(&self, reading: &Reading, stages_asked: usize) -> bool {
+        self.stages_seen.fetch_max(reading.stages, Ordering::Relaxed);
+        !reading.is_whole && stages_asked < reading.stages
+    }
+
     /// Takes the rows whose ids are old out of `open`, and gives the changes that add the others,
     /// as far as there is room.
     fn decide(&self, reading: &Reading, ids: &[u64], open: &mut Vec<usize>) -> Vec<Change> {
-        let has = |block: &Block, bits: &Block| {
-            block.iter().zip(bits).fold(0, |lacks, (held, bit)| lacks | (bit & !held)) == 0
-        };
         let (last, rows) = (reading.stages - 1, std::mem::take(open));
         let held = reading.bytes.first_chunk().map_or(0, |counter| u64::from_be_bytes(*counter));
         let mut room = self.stages[last].0.capacity().saturating_sub(held);
         let mut changes = HashMap::new();
         for (nth, &row) in rows.iter().enumerate() {
-            let find = |stage: usize| {
-                let (offset, bits) = self.locate(stage, ids[row]);
-                let at = if reading.is_whole {
-                    offset
-                } else {
-                    COUNTER + (stage * rows.len() + nth) * 64
-                };
-                (offset, bits, reading.bytes[at..].as_chunks().0[0])
-            };
+            let find = |stage| self.find(reading, stage, ids[row], (nth, rows.len()));
             let (offset, bits, old) = find(last);
             if has(&old, &bits) || (0..last).map(find).any(|(_, bits, block)| has(&block, &bits)) {
                 continue;
@@ -166,6 +174,20 @@ impl Filters {
     }
 }
 
+fn has(block: &Block, bits: &Block) -> bool {
+    block.iter().zip(bits).fold(0, |lacks, (held, bit)| lacks | (bit & !held)) == 0
+}
+
+/// The first chunks, as many as should be read at once: 64 if they are read whole.
+fn in_flight(chunks: impl Iterator<Item = usize>, ids: impl Fn(usize) -> usize) -> Vec<usize> {
+    let mut total = 0;
+    let fits = |&at: &usize| {
+        total += ids(at).min(SLICE);
+        total <= 64 * SLICE
+    };
+    chunks.take_while(fits).collect()
+}
+
 impl Layout for Filters {
     fn capabilities(&self) -> Capabilities {
         Bloom::CAPABILITIES
@@ -200,6 +222,31 @@ impl Layout for Filters {
         })
     }
 
+    fn contains(&self, reads: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
+        let (mut found, mut open) = (vec![None; reads.len()], Vec::from_iter(0..reads.len()));
+        while !open.is_empty() {
+            let stages = self.stages_seen.load(Ordering::Relaxed);
+            let busy = in_flight(open.iter().copied(), |at| reads[at].1.len());
+            open.drain(..busy.len());
+            let read =
+                |&at: &usize| self.read(reads[at].0.chunk, reads[at].1.iter().copied(), stages);
+            for (&at, reply) in busy.iter().zip(self.redis.query(busy.iter().map(read))?) {
+                let (Target { chunk, .. }, ids) = reads[at];
+                let Some(reading) = self.reading(chunk, reply)? else { continue };
+                if self.is_short(&reading, stages) {
+                    open.push(at);
+                    continue;
+                }
+                let holds = |(nth, &id): (usize, &u64)| {
+                    let find = |stage| self.find(&reading, stage, id, (nth, ids.len()));
+                    (0..reading.stages).map(find).any(|(_, bits, block)| has(&block, &bits))
+                };
+                found[at] = Some(ids.iter().enumerate().map(holds).collect());
+            }
+        }
+        Ok(found)
+    }
+
     fn test_and_add(&self, writes: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
         let new = writes.iter().filter(|(target, _)| !target.exists);
         let length = self.length(1).unwrap_or_default();
@@ -210,13 +257,9 @@ impl Layout for Filters {
         // Each write's rows that are not settled.
         let mut open = Vec::from_iter(writes.iter().map(|(_, ids)| Vec::from_iter(0..ids.len())));
         loop {
-            // Sixty-four whole chunks are as much as should be in flight.
-            let (mut whole, stages) = (0, self.stages_seen.load(Ordering::Relaxed));
-            let busy = (0..writes.len()).filter(|&at| !open[at].is_empty()).take_while(|&at| {
-                whole += open[at].len().min(SLICE);
-                whole <= 64 * SLICE
-            });
-            let busy = Vec::from_iter(busy);
+            let stages = self.stages_seen.load(Ordering::Relaxed);
+            let busy = (0..writes.len()).filter(|&at| !open[at].is_empty());
+            let busy = in_flight(busy, |at| open[at].len());
             if busy.is_empty() {
                 return Ok(marks);
             }
@@ -232,9 +275,7 @@ impl Layout for Filters {
                     (marks[at], open[at]) = (None, Vec::new());
                     continue;
                 };
-                if self.stages_seen.fetch_max(reading.stages, Ordering::Relaxed).min(stages)
-                    < reading.stages
-                {
+                if self.is_short(&reading, stages) {
                     continue;
                 }
                 let mut changes = self.decide(&reading, ids, &mut open[at]);

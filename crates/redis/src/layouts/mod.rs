@@ -23,7 +23,7 @@ static MERGE: Lua = Lua::new(|| Script::new(include_str!("../lua/merge.lua")));
 static MERGE_STRING: Lua = Lua::new(|| Script::new(include_str!("../lua/merge_string.lua")));
 
 /// The most ids in one command: about a millisecond's work, and within what Lua can unpack.
-const SLICE: usize = 1000;
+pub const SLICE: usize = 1000;
 
 /// The bytes of whole strings that are built before they are sent.
 const BUILT: usize = 4 << 20;

@@ -1,0 +1,4 @@
+//! First-seen and presence against plain models, in every place.
+
+mod first_seen;
+mod presence;
