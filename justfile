@@ -21,6 +21,18 @@ test-servers:
     redis=$(scripts/conda-server redis-server) && COHORTKIT_REDIS_SERVER=$redis scripts/test
     valkey=$(scripts/conda-server valkey-server) && COHORTKIT_REDIS_SERVER=$valkey scripts/test
 
+# Run the Kafka tests on a real broker
+test-kafka:
+    scripts/test-kafka
+
+# Run docs/spark.py on pyspark in local mode
+test-spark:
+    scripts/need java default-jre-headless
+    scripts/need python3 python3-venv
+    python3 -m venv target/spark && target/spark/bin/pip install --quiet pyspark
+    cargo build --release --locked
+    PATH=$PWD/target/spark/bin:$PWD/target/release:$PATH scripts/with-redis python docs/spark.py
+
 # Run what CI runs
 ci:
     .ci/run

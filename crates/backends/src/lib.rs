@@ -85,6 +85,8 @@ where
 
 type Open = dyn Fn(&Ids) -> Result<Box<dyn Store>> + Send + Sync;
 
+type InMemory = dyn Fn(IdMap, u64) -> Box<dyn Store> + Send + Sync;
+
 type OpenEncoded =
     dyn Fn(Arc<dyn Space>, Structure, Partition, u64) -> Result<DurableStore> + Send + Sync;
 
@@ -94,7 +96,9 @@ pub struct Backend {
     name: String,
     size: Option<f64>,
     capabilities: Capabilities,
-    open: Arc<Open>,
+    in_memory: Arc<InMemory>,
+    /// For one that is opened somewhere else.
+    open: Option<Arc<Open>>,
     encoded: Arc<OpenEncoded>,
     server: Option<Arc<Scratch>>,
 }
@@ -110,16 +114,16 @@ impl Backend {
             let new_chunk = new_chunk.clone();
             Encoded::store(space, structure, partition, move || new_chunk(users))
         };
-        let open = move |users: &Ids| -> Result<Box<dyn Store>> {
-            let (ids, count) = (IdMap::fitted(C::CAPABILITIES.ids, users), users.len() as u64);
+        let in_memory = move |ids, users| -> Box<dyn Store> {
             let new_set = new_set.clone();
-            Ok(Box::new(MemoryStore::with_ids(ids, move || new_set(count))))
+            Box::new(MemoryStore::with_ids(ids, move || new_set(users)))
         };
         Self {
             name: name.into(),
             size: None,
             capabilities: C::CAPABILITIES,
-            open: Arc::new(open),
+            in_memory: Arc::new(in_memory),
+            open: None,
             encoded: Arc::new(encoded),
             server: None,
         }
@@ -164,7 +168,16 @@ impl Backend {
 
     /// An empty store, with its id mapping and sizes fitted to these distinct users.
     pub fn open(&self, users: &Ids) -> Result<Box<dyn Store>> {
-        (self.open)(users)
+        let fitted = || IdMap::fitted(self.capabilities.ids, users);
+        self.open
+            .as_ref()
+            .map_or_else(|| Ok((self.in_memory)(fitted(), users.len() as u64)), |open| open(users))
+    }
+
+    /// An empty store in this process, for users who are not known yet. Only a Bloom filter has a
+    /// `capacity`.
+    pub fn in_memory(&self, capacity: u64) -> Box<dyn Store> {
+        (self.in_memory)(IdMap::new(self.capabilities.ids), capacity)
     }
 }
 

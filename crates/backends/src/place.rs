@@ -134,7 +134,7 @@ impl Backend {
                 Ok(Box::new(store))
             };
             let name = format!("redis-{}{suffix}", self.name);
-            Self { name, open: Arc::new(open), server: Some(scratch.clone()), ..self.clone() }
+            Self { name, open: Some(Arc::new(open)), server: Some(scratch.clone()), ..self.clone() }
         };
         ways.iter().map(way).collect()
     }

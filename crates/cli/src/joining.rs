@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cohortkit_analytics::Recorder;
-
+use cohortkit_core::Ids;
 use cohortkit_events::{Event, Options, Source};
 
 use crate::{input::segments, logs::Logs};
@@ -44,7 +44,7 @@ impl Joining {
         columns: &[String],
     ) -> Result<Vec<String>> {
         if let Some(path) = &self.known {
-            record_known(recorder, path, logs).context("--known")?;
+            read_known(path, logs, |users| recorder.record_known(users))?;
         }
         let Some(path) = &self.signups else { return Ok(columns.into()) };
         let choices = |given: &Option<String>, in_log: &Option<String>| {
@@ -78,12 +78,17 @@ impl Joining {
     }
 }
 
-fn record_known(recorder: &mut Recorder, path: &Path, logs: &Logs) -> Result<()> {
+/// Reads a list of users, whose column may or may not have the name that it has in the logs.
+pub fn read_known(
+    path: &Path,
+    logs: &Logs,
+    sink: impl FnMut(&Ids) -> cohortkit_core::Result<()> + Send,
+) -> Result<()> {
     let mut list = Logs { files: vec![path.into()], ..logs.clone() };
     if has(&list, |options| options.only_users = true) == Some(false) {
         list.user = None;
     }
-    list.read_users(|users| recorder.record_known(users)).map(drop)
+    list.read_users(sink).map(drop).context("--known")
 }
 
 /// Whether a table's first rows have the columns of these options. A pipe cannot be looked into.

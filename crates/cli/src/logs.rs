@@ -90,14 +90,13 @@ impl Logs {
         });
         let summary = cohortkit_events::read(sources, options, sink)?;
         drop(progress);
-        notices(options, &summary)
-            .for_each(|notice| console::notice(format_args!("note: {notice}")));
+        explain(options, &summary);
         Ok(summary)
     }
 }
 
-/// What was chosen or left out without the user's asking for it by name.
-fn notices(options: &Options, summary: &Summary) -> impl Iterator<Item = String> {
+/// Says what was chosen or left out without the user's asking for it by name.
+pub fn explain(options: &Options, summary: &Summary) {
     let was_named = |Chosen { user, time, event, .. }: &&Chosen| {
         options.user.as_ref() == Some(user)
             && (time.is_none() || options.time == *time)
@@ -105,7 +104,7 @@ fn notices(options: &Options, summary: &Summary) -> impl Iterator<Item = String>
     };
     let columns = summary.columns.iter().filter(move |chosen| !was_named(chosen)).map(|chosen| {
         match (&chosen.user, &chosen.time, &chosen.event) {
-            (user, None, _) => format!("the listed users are in {user:?}"),
+            (user, None, _) => format!("the users are in {user:?}"),
             (user, Some(time), None) => format!("the user is {user:?} and the time is {time:?}"),
             (user, Some(time), Some(event)) => {
                 format!("the user is {user:?}, the time is {time:?} and the event is {event:?}")
@@ -125,5 +124,7 @@ fn notices(options: &Options, summary: &Summary) -> impl Iterator<Item = String>
         .bad_row
         .as_ref()
         .map(|row| format!("bad rows skipped: {}, such as {row}", units::count(summary.bad_rows)));
-    columns.chain(empty).chain(anonymous).chain(bad)
+    for notice in columns.chain(empty).chain(anonymous).chain(bad) {
+        console::notice(format_args!("note: {notice}"));
+    }
 }

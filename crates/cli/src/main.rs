@@ -3,11 +3,13 @@
 mod compare;
 mod console;
 mod data;
+mod first_seen;
 mod gate;
 mod generate;
 mod ingest;
 mod input;
 mod joining;
+mod kafka;
 mod keys;
 mod logs;
 mod members;
@@ -32,6 +34,7 @@ enum Command {
     Lifecycle(questions::Lifecycle),
     Funnel(questions::Funnel),
     Ab(questions::Ab),
+    FirstSeen(first_seen::FirstSeen),
     Ingest(ingest::Ingest),
     Export(members::Export),
     Forget(members::Forget),
@@ -50,6 +53,7 @@ impl Command {
             Self::Lifecycle(command) => command.ask.run()?,
             Self::Funnel(command) => command.ask.run()?,
             Self::Ab(command) => command.ask.run()?,
+            Self::FirstSeen(command) => command.run()?,
             Self::Ingest(command) => command.run()?,
             Self::Export(command) => command.run()?,
             Self::Forget(command) => command.run()?,
@@ -70,13 +74,13 @@ fn main() -> ExitCode {
     };
     match command.run() {
         Ok(code) => code,
-        Err(error)
-            if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => fail(&format!("error: {error:#}")),
     }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.root_cause().downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
 }
 
 /// A message may repeat an argument, and a URL in the wrong place may have a password in it.

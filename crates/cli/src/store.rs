@@ -145,11 +145,7 @@ fn open_store(place: &Place) -> Result<DurableStore> {
 /// Fails unless a backend that was asked for is the store's. A sketch's bare name fits any size.
 pub fn require_backend(structure: &Structure, asked: Option<&str>) -> Result<()> {
     let stored = &structure.backend;
-    match asked
-        .filter(|asked| !asked.eq_ignore_ascii_case(archive_family(stored)))
-        .map(Backend::named)
-        .transpose()?
-    {
+    match asked.filter(|asked| !is_family(asked, stored)).map(Backend::named).transpose()? {
         Some(asked) if asked.name() != stored => {
             bail!("the store's backend is {stored}, not {} (--backend)", asked.name())
         }
@@ -157,8 +153,9 @@ pub fn require_backend(structure: &Structure, asked: Option<&str>) -> Result<()>
     }
 }
 
-fn archive_family(backend: &str) -> &str {
-    backend.split('-').next().unwrap_or(backend)
+/// Whether a name is a backend's without its size.
+pub fn is_family(name: &str, backend: &str) -> bool {
+    backend.split('-').next().is_some_and(|family| family.eq_ignore_ascii_case(name))
 }
 
 /// A backend's name as it was typed, once it is known to be one.

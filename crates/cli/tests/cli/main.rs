@@ -1,7 +1,10 @@
 //! The commands, run as a user runs them.
 
 mod compare;
+mod first_seen;
 mod gate;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod logs;
 mod plan;
 mod questions;

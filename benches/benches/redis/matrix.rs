@@ -1,15 +1,16 @@
-//! Our Redis bitmaps beside the usual recipe, one plain bitmap for each set, on a server of this
-//! benchmark's own. Each checks its answer, and notes its memory and traffic beside criterion's files.
+//! Our Redis bitmaps beside the usual recipe, one plain bitmap for each set.
 
-use std::{cell::LazyCell, time::Duration};
+use std::cell::LazyCell;
 
 use cohortkit_benches::{Sets, group};
 use cohortkit_compare::{IdKind, Workload};
 use cohortkit_core::{Key, Period, Query, Store, Unit};
-use cohortkit_redis::{Counting, Options, Redis};
+use cohortkit_redis::Counting;
 use cohortkit_testkit::RedisServer;
 use criterion::{BatchSize, Criterion};
 use redis::Connection;
+
+use crate::{connect, moved, plain};
 
 const PERIODS: usize = 52;
 
@@ -26,16 +27,19 @@ fn each(sets: &Sets) -> impl Iterator<Item = (bool, usize, &Vec<u32>)> {
     of(true, &sets.cohorts).chain(of(false, &sets.periods))
 }
 
-fn connect(server: &RedisServer, counting: Counting) -> Redis {
-    Redis::connect(&server.url(), &Options { counting, ..Options::default() }).unwrap()
+/// Whether a store has the cohorts, as with `ingest --signups`, or finds them from the periods.
+#[derive(Clone, Copy, PartialEq)]
+enum Cohorts {
+    Stored,
+    Derived,
 }
 
-fn load_ours(server: &RedisServer, sets: &Sets) {
+fn load_ours(server: &RedisServer, sets: &Sets, cohorts: Cohorts) {
     let mut store = connect(server, Counting::Fetch).bitmaps().unwrap();
     store
         .fit(&sets.cohorts.iter().flatten().step_by(4).map(|&id| u64::from(id)).collect())
         .unwrap();
-    for (is_cohort, index, ids) in each(sets) {
+    for (is_cohort, index, ids) in each(sets).filter(|set| !set.0 || cohorts == Cohorts::Stored) {
         let ids = store.resolve(&ids.iter().map(|&id| u64::from(id)).collect()).unwrap();
         store.insert(&key(is_cohort, index), &ids).unwrap();
         store.record(Period { unit: Unit::Week, index: index as i32 }).unwrap();
@@ -43,10 +47,19 @@ fn load_ours(server: &RedisServer, sets: &Sets) {
     store.commit().unwrap();
 }
 
-fn matrix_ours(store: &dyn Store) -> Vec<Vec<u64>> {
+fn matrix_ours(store: &dyn Store, cohorts: Cohorts) -> Vec<Vec<u64>> {
     let mut query = Query::default();
+    let mut earlier = query.key(Key::Known);
     for index in 0..PERIODS {
-        let (cohort, active) = (query.key(key(true, index)), query.key(key(false, index)));
+        let active = query.key(key(false, index));
+        let cohort = match cohorts {
+            Cohorts::Stored => query.key(key(true, index)),
+            Cohorts::Derived => {
+                let cohort = query.difference(active, earlier);
+                earlier = query.union(earlier, active);
+                cohort
+            }
+        };
         query.row(cohort, index..PERIODS);
         query.column(active);
     }
@@ -108,10 +121,6 @@ fn loaded(load: impl FnOnce(&RedisServer)) -> (RedisServer, u64) {
     (server, bytes)
 }
 
-fn plain(server: &RedisServer) -> Connection {
-    redis::Client::open(server.url()).unwrap().get_connection().unwrap()
-}
-
 /// Checks one matrix, notes the server's memory and the bytes that it moved, and times it.
 fn bench_matrix<F: FnMut() -> Vec<Vec<u64>>>(
     criterion: &mut Criterion,
@@ -124,13 +133,9 @@ fn bench_matrix<F: FnMut() -> Vec<Vec<u64>>>(
     group(criterion, work.into(), 1).bench_function(library, |bencher| {
         let (_, matrix) = ready.get_or_insert_with(|| {
             let (server, memory) = prepare();
-            let moved = || {
-                ["input", "output"]
-                    .map(|way| server.info::<u64>(&format!("total_net_{way}_bytes")).unwrap())
-            };
-            let (mut matrix, before) = (matrix(&server), moved());
+            let (mut matrix, before) = (matrix(&server), moved(&server));
             assert!(matrix() == sets.truth, "{library} is wrong");
-            let moved = moved().iter().sum::<u64>() - before.iter().sum::<u64>();
+            let moved = moved(&server) - before;
             cohortkit_benches::note(work, library, [("memory", memory), ("moved", moved)]);
             (server, matrix)
         });
@@ -138,28 +143,29 @@ fn bench_matrix<F: FnMut() -> Vec<Vec<u64>>>(
     });
 }
 
-fn main() {
-    let mut criterion = cohortkit_benches::criterion(Duration::from_secs(2));
+pub fn bench(criterion: &mut Criterion) {
     for ids in [IdKind::Sequential, IdKind::Shuffled] {
         let workload = |users| Workload { users, periods: PERIODS, ids, ..Workload::default() };
         let (work, sets) =
             (&*format!("redis-matrix/{ids}"), LazyCell::new(|| Sets::new(workload(20_000_000))));
-        for (library, counting) in
-            [("cohortkit", Counting::Fetch), ("cohortkit-server", Counting::Server)]
-        {
+        for (library, counting, cohorts) in [
+            ("cohortkit", Counting::Fetch, Cohorts::Derived),
+            ("cohortkit-stored", Counting::Fetch, Cohorts::Stored),
+            ("cohortkit-server", Counting::Server, Cohorts::Stored),
+        ] {
             bench_matrix(
-                &mut criterion,
+                criterion,
                 (work, library),
                 &sets,
-                || loaded(|server| load_ours(server, &sets)),
+                || loaded(|server| load_ours(server, &sets, cohorts)),
                 |server| {
                     let store = connect(server, counting).bitmaps().unwrap();
-                    move || matrix_ours(&store)
+                    move || matrix_ours(&store, cohorts)
                 },
             );
         }
         bench_matrix(
-            &mut criterion,
+            criterion,
             (work, "BITOP"),
             &sets,
             || loaded(|server| load_whole(&mut plain(server), &sets)),
@@ -172,15 +178,20 @@ fn main() {
         let (sets, server) =
             (Sets::new(workload(200_000)), LazyCell::new(|| RedisServer::start(&[])));
         let mut group = group(
-            &mut criterion,
+            criterion,
             format!("redis-load/{ids}"),
             each(&sets).map(|set| set.2.len() as u64).sum(),
         );
         let empty = || server.run::<()>("FLUSHALL");
         group.bench_function("cohortkit", |bencher| {
-            bencher.iter_batched(empty, |()| load_ours(&server, &sets), BatchSize::PerIteration);
+            bencher.iter_batched(
+                empty,
+                |()| load_ours(&server, &sets, Cohorts::Stored),
+                BatchSize::PerIteration,
+            );
             assert!(
-                matrix_ours(&connect(&server, Counting::Fetch).bitmaps().unwrap()) == sets.truth
+                matrix_ours(&connect(&server, Counting::Fetch).bitmaps().unwrap(), Cohorts::Stored)
+                    == sets.truth
             );
         });
         group.bench_function("SETBIT", |bencher| {
@@ -192,5 +203,4 @@ fn main() {
             assert!(matrix_by_bitop(&mut plain(&server)) == sets.truth);
         });
     }
-    criterion.final_summary();
 }

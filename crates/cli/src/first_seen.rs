@@ -1,0 +1,195 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use cohortkit_backends::Backend;
+use cohortkit_compare::units;
+use cohortkit_core::Operation;
+use cohortkit_events::{Options, Relay, Source};
+use cohortkit_stream::{Marker, Tally};
+
+use crate::{console, joining, kafka::KafkaFlags, logs, logs::Logs, store};
+
+/// The users that a Bloom filter is sized for, unless it is told.
+const CAPACITY: u64 = 10_000_000;
+
+/// Pass rows on in order, with is_new added: true for each user's first row only
+///
+/// Who has been seen is kept in memory, or with --store from one run to the next. Workers that share
+/// a Redis agree on each user's first row.
+#[derive(clap::Args)]
+#[command(
+    mut_arg("count", |count| count.hide(true)),
+    after_help = "Examples:
+  tail -f events.jsonl | cohortkit first-seen --known users.txt --only-new
+  cohortkit first-seen today.csv --store redis://localhost --event-id event_id > marked.csv
+  cohortkit first-seen --kafka localhost:9092 --from-topic events --to-topic marked \\
+    --store redis://localhost --backend bloom --capacity 600M"
+)]
+pub struct FirstSeen {
+    /// Rows of CSV or JSON Lines, perhaps gzip or zstd, or folders of them [default: standard input]
+    #[arg(value_name = "FILE", conflicts_with = "kafka")]
+    files: Vec<PathBuf>,
+    /// The column of user ids: a name, a dotted path or a number [default: the one with a usual name]
+    #[arg(long, value_name = "COLUMN")]
+    user: Option<String>,
+    /// A column that tells each row from every other, so that a row tried again gets the same mark
+    #[arg(long, value_name = "COLUMN", requires = "store")]
+    event_id: Option<String>,
+    /// The name of the field to add
+    #[arg(long, value_name = "NAME", default_value = "is_new")]
+    flag: String,
+    /// Pass on only the rows that are new
+    #[arg(long)]
+    only_new: bool,
+    /// Leave out and count the rows that cannot be used, instead of stopping at the first
+    #[arg(long, conflicts_with = "kafka")]
+    skip_bad_rows: bool,
+    /// Users who are never new: one id a line, or a table
+    #[arg(long, value_name = "FILE")]
+    known: Option<PathBuf>,
+    /// set, bitmap or roaring, which are exact, or bloom [default: the store's, or bitmap]
+    #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
+    backend: Option<String>,
+    /// The users that the Bloom filter is sized for; it grows past them [default: 10M]
+    #[arg(long, value_name = "USERS", value_parser = units::parse_count)]
+    capacity: Option<u64>,
+    /// The share of new users that the Bloom filter may call old, such as 0.1% [default: 1%]
+    #[arg(long, value_name = "RATE", value_parser = units::parse_share)]
+    error_rate: Option<f64>,
+    #[command(flatten)]
+    store: store::StoreFlags,
+    #[command(flatten)]
+    kafka: KafkaFlags,
+}
+
+impl FirstSeen {
+    pub fn run(self) -> Result<()> {
+        let (topics, sources) = (self.kafka.topics(&self.store)?, self.sources()?);
+        let (mut first_seen, filter) = self.open()?;
+        if let Some(path) = &self.known {
+            let logs = Logs { user: self.user.clone(), ..Logs::default() };
+            joining::read_known(path, &logs, |users| first_seen.preload(users))?;
+            first_seen.commit()?;
+        }
+        let mut fill = filter.map(|filter| Fill::new(filter, &first_seen)).transpose()?;
+        let watch = |tally: &Tally| fill.iter_mut().for_each(|fill| fill.watch(tally));
+
+        let Self { user, event_id, flag, skip_bad_rows, only_new, .. } = self;
+        let options = Options { user: user.clone(), ..Options::default() };
+        let rows = Relay { user, event_id, flag, skip_bad_rows };
+        let mut marker = Marker { rows, only_new, ..Marker::new(first_seen) };
+        match topics {
+            Some(topics) => topics.relay(&mut marker, watch)?,
+            None => {
+                for mut summary in marker.pipe(sources, console::output(), watch)? {
+                    summary.anonymous = 0;
+                    logs::explain(&options, &summary);
+                }
+            }
+        }
+        report(&marker.tally);
+        fill.map_or(Ok(()), |fill| fill.report(&marker.first_seen))
+    }
+
+    fn sources(&self) -> Result<Vec<Source<'static>>> {
+        let paths = if self.files.is_empty() { &["-".into()] } else { &self.files[..] };
+        if self.known.as_ref().is_some_and(|known| known == "-" && paths.contains(known))
+            && !self.kafka.is_given()
+        {
+            bail!("standard input cannot be both the rows and --known");
+        }
+        let sources = paths.iter().map(|path| Source::open_all(path));
+        Ok(sources.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    }
+
+    fn open(&self) -> Result<(cohortkit_live::FirstSeen, Option<Filter>)> {
+        let place = self.store.is_given().then(|| self.store.place()).transpose()?;
+        let stored = place.as_ref().map(|place| place.open()).transpose()?.flatten();
+        let stored = stored.map(|store| store.structure().clone());
+        let name = match (self.backend.as_deref(), &stored) {
+            (None, None) => "bitmap",
+            (None, Some(stored)) => &stored.backend,
+            (Some(asked), Some(stored)) if store::is_family(asked, &stored.backend) => {
+                &stored.backend
+            }
+            (Some(asked), _) => asked,
+        };
+        let mut backend = Backend::named(name)?;
+        backend.capabilities().require(Operation::TestAndAdd).context("first-seen must know who is in a set")?;
+        if backend.capabilities().exact && (self.capacity.is_some() || self.error_rate.is_some()) {
+            bail!("--capacity and --error-rate are for --backend bloom: {name} is exact");
+        }
+        if let Some(rate) = self.error_rate {
+            backend = Backend::named(&format!("bloom-{rate}")).context("--error-rate")?;
+        }
+        let capacity = self.capacity.or(stored.and_then(|it| it.capacity)).unwrap_or(CAPACITY);
+        let first_seen = match place {
+            Some(place) => cohortkit_live::FirstSeen::durable(place.create(&backend, capacity)?)?,
+            None => cohortkit_live::FirstSeen::new(backend.in_memory(capacity))?,
+        };
+        Ok((first_seen, backend.size().map(|error_rate| Filter { capacity, error_rate })))
+    }
+}
+
+fn report(&Tally { rows, new, anonymous, unreadable, .. }: &Tally) {
+    let others =
+        [(anonymous, "had no user id, so were not new"), (unreadable, "more were unreadable")];
+    let others = others.into_iter().filter(|(count, _)| *count > 0);
+    let others =
+        String::from_iter(others.map(|(count, what)| format!("; {} {what}", units::count(count))));
+    console::notice(format_args!(
+        "Marked {} of {} rows new{others}",
+        units::count(new),
+        units::count(rows)
+    ));
+}
+
+struct Filter {
+    capacity: u64,
+    error_rate: f64,
+}
+
+/// Says how full a Bloom filter is: at the end, and on the way at each tenth, then each doubling.
+struct Fill {
+    filter: Filter,
+    at_start: u64,
+    tenths: u64,
+}
+
+impl Fill {
+    fn new(filter: Filter, first_seen: &cohortkit_live::FirstSeen) -> Result<Self> {
+        let at_start = first_seen.count()?.value as u64;
+        Ok(Self { tenths: at_start * 10 / filter.capacity.max(1), filter, at_start })
+    }
+
+    /// Other workers' users are not in this count.
+    fn watch(&mut self, tally: &Tally) {
+        let tenths = (self.at_start + tally.new) * 10 / self.filter.capacity.max(1);
+        if tenths >= if self.tenths < 10 { self.tenths + 1 } else { 2 * self.tenths } {
+            self.tenths = tenths;
+            console::notice(format_args!(
+                "note: the Bloom filter has passed {}% of its capacity",
+                tenths * 10
+            ));
+        }
+    }
+
+    fn report(&self, first_seen: &cohortkit_live::FirstSeen) -> Result<()> {
+        let (Filter { capacity, error_rate }, users) = (&self.filter, first_seen.count()?);
+        let [value, low, high] =
+            [users.value, users.low, users.high].map(|count| units::count(count.round() as u64));
+        let share = users.value / *capacity as f64;
+        console::notice(format_args!(
+            "The Bloom filter holds about {value} users ({low} to {high}), {} of its capacity of {}, and calls at most {} of new users old",
+            units::percent(share),
+            units::count(*capacity),
+            units::percent(*error_rate),
+        ));
+        if share > 1.05 {
+            console::notice(
+                "note: it has grown to keep that rate; a larger --capacity would be smaller and faster",
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(feature = "kafka")]
+pub mod kafka;
+mod pipe;
+mod queue;
+
+use cohortkit_events::Relay;
+use cohortkit_live::FirstSeen;
+
+/// Passes rows on with their marks. A batch's users are committed only once it has been passed on.
+pub struct Marker {
+    /// Who has been seen.
+    pub first_seen: FirstSeen,
+    /// How rows are read.
+    pub rows: Relay,
+    /// Whether to pass on only the rows that are new.
+    pub only_new: bool,
+    /// What has been done so far.
+    pub tally: Tally,
+}
+
+impl Marker {
+    /// One that finds the users' column by its name, and passes every row on with `is_new`.
+    pub fn new(first_seen: FirstSeen) -> Self {
+        Self { first_seen, rows: Relay::default(), only_new: false, tally: Tally::default() }
+    }
+}
+
+/// Counts of rows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tally {
+    /// Those that were marked.
+    pub rows: u64,
+    /// Those of them that were new.
+    pub new: u64,
+    /// Those of them that had no user, and so were not new.
+    pub anonymous: u64,
+    /// Messages that were no rows, and went to the dead-letter topic.
+    pub unreadable: u64,
+}
+
+impl Tally {
+    fn add(&mut self, rows: usize, marks: &[bool]) {
+        self.rows += rows as u64;
+        self.new += marks.iter().filter(|&&is_new| is_new).count() as u64;
+        self.anonymous += (rows - marks.len()) as u64;
+    }
+}
+
+/// Why rows stopped flowing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The input is at fault.
+    #[error(transparent)]
+    Input(#[from] cohortkit_events::Error),
+    /// A source's rows cannot go under the first one's header.
+    #[error("{0} does not have the same format and columns as the input before it")]
+    Unlike(String),
+    /// The users who have been seen could not be read or written.
+    #[error(transparent)]
+    State(#[from] cohortkit_core::Error),
+    /// The output could not be written.
+    #[error("cannot write the output")]
+    Output(#[from] std::io::Error),
+    /// Kafka could not be used.
+    #[error("Kafka: {0}")]
+    Kafka(String),
+}
