@@ -17,6 +17,7 @@ const BATCH: u64 = 50_000;
 const HASHES: u64 = 7;
 const STRING_BITS: u64 = CAPACITY * 959 / 100 / 2;
 
+type Open = fn(&RedisServer) -> Mark;
 type Mark = Box<dyn FnMut(&Ids, &[u64]) -> Vec<bool>>;
 
 fn ours(server: &RedisServer, has_event_ids: bool) -> Mark {
@@ -74,7 +75,7 @@ fn batches(percent_new: u64) -> impl Iterator<Item = (Ids, Vec<u64>, Vec<bool>)>
 }
 
 pub fn bench(criterion: &mut Criterion) {
-    let libraries: [(_, fn(&RedisServer) -> Mark); 3] = [
+    let libraries: [(_, Open); 3] = [
         ("cohortkit", |server| ours(server, false)),
         ("cohortkit-event-ids", |server| ours(server, true)),
         ("BITFIELD", by_bitfield),

@@ -115,7 +115,10 @@ impl FirstSeen {
             (Some(asked), _) => asked,
         };
         let mut backend = Backend::named(name)?;
-        backend.capabilities().require(Operation::TestAndAdd).context("first-seen must know who is in a set")?;
+        backend
+            .capabilities()
+            .require(Operation::TestAndAdd)
+            .context("first-seen must know who is in a set")?;
         if backend.capabilities().exact && (self.capacity.is_some() || self.error_rate.is_some()) {
             bail!("--capacity and --error-rate are for --backend bloom: {name} is exact");
         }
