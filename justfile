@@ -72,6 +72,20 @@ time-questions *names:
     test -d target/python || (python3 -m venv target/python && target/python/bin/pip install --quiet duckdb)
     target/python/bin/python scripts/time-questions {{ names }}
 
+# Stream events into `cohortkit serve` on a file and on Redis, or only in the cases named, for reports/serve.md
+load *cases:
+    scripts/need python3 python3
+    cargo build --release --locked --package cohortkit
+    scripts/with-redis scripts/load target/release/cohortkit {{ cases }}
+
+# Drive the dashboard in headless Chromium, and retake its picture
+dashboard:
+    scripts/need python3 python3-venv
+    scripts/need chromium chromium
+    cargo build --locked
+    test -x target/browser/bin/playwright || (python3 -m venv target/browser && target/browser/bin/pip install --quiet playwright)
+    target/browser/bin/python scripts/drive-dashboard target/debug/cohortkit
+
 # Regenerate reports/ from the files in reports/results
 render:
     cargo run --release --package cohortkit-benches --bin reports -- render

@@ -15,6 +15,7 @@ mod logs;
 mod members;
 mod plan;
 mod questions;
+mod serve;
 mod store;
 
 use std::{ffi::OsString, io, process::ExitCode};
@@ -38,6 +39,7 @@ enum Command {
     Ingest(ingest::Ingest),
     Export(members::Export),
     Forget(members::Forget),
+    Serve(serve::Serve),
     Generate(generate::Generate),
     Plan(plan::Plan),
     Gate(gate::Gate),
@@ -57,6 +59,7 @@ impl Command {
             Self::Ingest(command) => command.run()?,
             Self::Export(command) => command.run()?,
             Self::Forget(command) => command.run()?,
+            Self::Serve(command) => command.run()?,
             Self::Generate(command) => command.run()?,
             Self::Plan(command) => command.run()?,
             Self::Gate(command) => return command.run(),

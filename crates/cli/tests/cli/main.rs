@@ -10,6 +10,7 @@ mod plan;
 mod questions;
 mod redis;
 mod retention;
+mod serve;
 mod stores;
 
 use std::{

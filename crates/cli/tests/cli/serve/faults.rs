@@ -1,0 +1,99 @@
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    thread,
+};
+
+use cohortkit_testkit::{RedisServer, wait_until};
+use serde_json::json;
+
+use super::{Response, Server, events};
+use crate::Folder;
+
+#[test]
+fn every_acknowledged_event_survives_a_kill_amid_the_load() {
+    let redis = RedisServer::start(&[]);
+    for store in ["s.cohorts", &redis.url()] {
+        let (folder, batches) = (Folder::new(), AtomicU64::new(0));
+        let server = Server::start(&folder, &format!("--store {store}"));
+        let client = || {
+            let mut acknowledged = Vec::new();
+            loop {
+                let first = batches.fetch_add(1, Relaxed) * 20;
+                match server.try_send("POST /api/events", "", &events(first..first + 20)) {
+                    Ok(answer) => assert_eq!(answer.status, 200, "{answer:?}"),
+                    Err(_) => return acknowledged,
+                }
+                acknowledged.extend(first..first + 20);
+            }
+        };
+        let acknowledged = thread::scope(|scope| {
+            let clients = [(); 6].map(|()| scope.spawn(client));
+            wait_until(|| batches.load(Relaxed) > 40);
+            server.signal("KILL");
+            clients.map(|client| client.join().unwrap()).concat()
+        });
+        let stored = folder.ok(&format!("cohortkit export --store {store}"));
+        assert!(acknowledged.len() >= 600);
+        assert!(acknowledged.iter().all(|user| stored.contains(&format!("\nu{user},"))));
+
+        let server = Server::start(&folder, &format!("--store {store}"));
+        server.post("/api/events", events(0..batches.load(Relaxed) * 20)).ok();
+        assert_eq!(server.active(), batches.load(Relaxed) * 20);
+    }
+}
+
+#[test]
+fn it_says_when_redis_is_away_and_recovers_with_it() {
+    let (folder, mut redis) = (Folder::new(), RedisServer::start(&[]));
+    redis.run::<()>("ACL SETUSER app on >hunter2 ~* +@all");
+    let url = redis.url().replace("//", "//app:hunter2@");
+    let server = Server::start(&folder, &format!("--store {url} --timeout 500ms --refresh 50ms"));
+    server.post("/api/events", events(0..3)).ok();
+    assert_eq!(server.active(), 3);
+
+    redis.run::<()>("SAVE");
+    redis.kill();
+    let refusal = server.post("/api/events", events(3..5));
+    assert!(refusal.header("retry-after") == "1" && !refusal.body.contains("hunter2"));
+    refusal.refuses(503, "redis://127.0.0.1");
+    server.post("/api/heartbeat", json!({"users": [1]})).refuses(503, "redis://127.0.0.1");
+    server.get("/api/lifecycle").refuses(503, "cannot connect");
+    assert_eq!((server.get("/health").status, server.metric("store_up")), (503, 0));
+    wait_until(|| server.get("/api/active").header("cohortkit-cache") == "stale");
+    assert_eq!(server.get("/api/active").json()["rows"][0]["users"], 3);
+
+    redis.restart();
+    redis.run::<()>("ACL SETUSER app on >hunter2 ~* +@all");
+    wait_until(|| server.get("/health").status == 200);
+    server.post("/api/events", events(3..5)).ok();
+    server.post("/api/heartbeat", json!({"users": [1]})).ok();
+    assert_eq!(server.active(), 5);
+    assert_eq!(server.get("/api/store").json()["notes"], json!([]));
+
+    redis.run::<()>("FLUSHALL");
+    wait_until(|| server.post("/api/events", events([9])).status == 200);
+    assert_eq!(server.active(), 1);
+    assert!(server.fresh("/api/store").ok().contains("the store vanished"));
+    let log = folder.read("log");
+    assert!(log.contains("has failed") && log.contains("answers again"), "{log}");
+    assert!(!log.contains("hunter2"));
+}
+
+#[test]
+fn a_signal_lets_the_request_in_hand_finish() {
+    let (folder, body) = (Folder::new(), events(0..3));
+    let mut server = Server::start(&folder, "--store s.cohorts");
+    let _idle = TcpStream::connect(&server.address).unwrap();
+    let headers = format!("Expect: 100-continue\r\nContent-Length: {}\r\n", body.len());
+    let mut begun = server.begin("POST /api/events", &headers).unwrap();
+    begun.read_exact(&mut [0; b"HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+
+    server.signal("TERM");
+    wait_until(|| TcpStream::connect(&server.address).is_err());
+    begun.write_all(body.as_bytes()).unwrap();
+    assert_eq!(Response::read(begun).unwrap().json()["stored"], 3);
+    assert!(server.process.wait().unwrap().success());
+    assert_eq!(folder.json("cohortkit active --store s.cohorts")["rows"][0]["users"], 3);
+}

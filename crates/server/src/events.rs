@@ -1,0 +1,76 @@
+//! `POST /api/events`
+
+use axum::extract::State;
+use cohortkit_analytics::{Activity, Recorder};
+use cohortkit_archive::Definition;
+use cohortkit_events::{Error, Event, Options, Source, Summary};
+use serde_json::json;
+
+use crate::{
+    app::Shared,
+    reply::{Failure, Json, Reply},
+    request::{Body, Flags},
+};
+
+/// The flags of the commands that read logs, as far as they apply.
+#[derive(clap::Args)]
+pub struct Reading {
+    #[arg(long)]
+    user: Option<String>,
+    #[arg(long)]
+    time: Option<String>,
+    #[arg(long)]
+    time_format: Option<String>,
+    #[arg(long)]
+    event: Option<String>,
+    #[arg(long)]
+    skip_bad_rows: bool,
+}
+
+pub async fn post(State(app): Shared, Flags(reading): Flags<Reading>, body: Body) -> Reply {
+    let shared = app.clone();
+    let read = move || Ok((reading.read(&body.bytes, &shared.definition)?, body.room));
+    let ((log, summary), room) = app.parsers.run(read).await?;
+    if let Some(log) = log {
+        app.writer.add(log, room).await?;
+    }
+    app.metrics.count_events(summary.events);
+    let Summary { events, anonymous, bad_rows, .. } = summary;
+    Ok(Json(json!({"stored": events, "anonymous": anonymous, "bad_rows": bad_rows})))
+}
+
+impl Reading {
+    fn read(self, body: &[u8], definition: &Definition) -> Reply<(Option<Activity>, Summary)> {
+        let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        let mut signs = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+        // The reader takes other formats too, but what is compressed could swell past any limit.
+        match [signs.next(), signs.next(), signs.next()] {
+            [Some(b'['), Some(b']'), None] => return Ok(Default::default()),
+            [Some(b'['), Some(b'{'), _] | [Some(b'{'), Some(b'"'), _] => {}
+            _ => {
+                let cause = "expected events as JSON: an object, a list of them, or one to a line";
+                return Err(Failure::invalid(cause));
+            }
+        }
+        let Self { user, time, time_format, event, skip_bad_rows } = self;
+        let event = match (event, definition.events) {
+            (Some(_), false) => return Err(Failure::invalid("the store keeps no event names")),
+            (None, false) => Event::Unread,
+            (field, true) => field.map_or(Event::Usual, Event::Column),
+        };
+        let (segments, usual) = (definition.event_segments(), Options::default());
+        let options = Options { user, time, time_format, event, segments, skip_bad_rows, ..usual };
+
+        let mut recorder = Recorder::new(definition.finest_calendar()?);
+        let summary = Source::new("the body", text).excerpt().read(&options, |batch| {
+            let columns = options.segments.iter().map(String::as_str);
+            let segments = Vec::from_iter(columns.zip(&batch.segments));
+            recorder.record(&batch.users, &batch.times, batch.events.as_ref(), &segments)
+        });
+        let summary = summary.map_err(|error| match error {
+            Error::Row(row) => Failure::invalid(row),
+            other => Failure::invalid(other),
+        })?;
+        Ok(((summary.events > 0).then(|| recorder.finish()).transpose()?, summary))
+    }
+}
