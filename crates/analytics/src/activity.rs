@@ -5,7 +5,7 @@ use jiff::civil::Date;
 
 use crate::{
     Calendar, Timeline,
-    members::{Members, of_subject, set_bit},
+    members::{Members, of_subject},
     subjects::{ACTIVE, SIGNUP},
 };
 
@@ -108,12 +108,18 @@ impl Activity {
 
     /// The users of each period of the timeline, in order.
     pub fn periods(&self) -> impl Iterator<Item = PeriodUsers> {
-        self.firsts(ACTIVE).take(self.timeline.periods().len())
+        self.timeline.periods().zip(self.firsts(ACTIVE)).enumerate().map(
+            |(position, (period, joined))| PeriodUsers {
+                period,
+                active: self.set(position, ACTIVE).to_vec(),
+                joined,
+            },
+        )
     }
 
     /// Each period's cohort: its signups if any were recorded, or else those who were first active.
     pub fn cohorts(&self) -> impl Iterator<Item = Vec<u32>> {
-        self.firsts(self.joining()).take(self.timeline.periods().len()).map(|users| users.joined)
+        self.firsts(self.joining()).take(self.timeline.periods().len())
     }
 
     /// The number of the subject that gives cohorts when no event is named.
@@ -125,7 +131,9 @@ impl Activity {
     /// period's activity, events and segment values, then each user's first recorded signup, then
     /// the known users as [`Key::Known`]. No cohort is derived from the activity.
     pub fn sets(&self) -> impl Iterator<Item = (Key, Vec<u32>)> {
-        let signups = self.firsts(SIGNUP).map(|users| (Key::signup(users.period), users.joined));
+        let signups = (0..)
+            .map(|position| Key::signup(self.timeline.period(position)))
+            .zip(self.firsts(SIGNUP));
         let known = (Key::Known, self.known.to_vec());
         let recorded = self.periods.iter().enumerate().flat_map(move |(position, sets)| {
             let sets = self.subjects.iter().zip(sets);
@@ -168,20 +176,15 @@ impl Activity {
         })
     }
 
-    /// A subject's users in each period, and those for whom it was the first.
-    pub(crate) fn firsts(&self, subject: usize) -> impl Iterator<Item = PeriodUsers> {
+    /// The users for whom each period was the first with a subject.
+    pub(crate) fn firsts(&self, subject: usize) -> impl Iterator<Item = Vec<u32>> {
         let mut seen = vec![0; self.users.len().div_ceil(64)];
-        self.known.to_vec().into_iter().for_each(|user| _ = set_bit(&mut seen, user));
-        (0..self.periods.len().max(self.timeline.periods().len())).map(move |position| {
-            let set = self.periods.get(position).and_then(|sets| sets.get(subject));
-            let active = set.map(Members::to_vec).unwrap_or_default();
-            let (mut joined, mut count) = (active.clone(), 0);
-            for &user in &active {
-                joined[count] = user;
-                count += usize::from(set_bit(&mut seen, user));
-            }
-            joined.truncate(count);
-            PeriodUsers { period: self.timeline.period(position), active, joined }
-        })
+        self.known.first_seen(&mut seen);
+        (0..self.periods.len().max(self.timeline.periods().len()))
+            .map(move |position| self.set(position, subject).first_seen(&mut seen))
+    }
+
+    fn set(&self, position: usize, subject: usize) -> &Members {
+        self.periods.get(position).and_then(|sets| sets.get(subject)).unwrap_or(Members::NONE)
     }
 }

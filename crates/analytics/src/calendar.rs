@@ -12,6 +12,9 @@ use crate::zone::Zone;
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
 
+/// Counted from this many weeks before 1970, no time is negative, and dividing is quicker.
+const WEEKS_BEFORE: i32 = 4000;
+
 /// The first day of a week.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum WeekStart {
@@ -101,34 +104,40 @@ impl Calendar {
 
     /// The index of each time's period.
     pub(crate) fn indexes(&self, times: &[Time]) -> Result<Vec<i32>> {
-        Self::check(times)?;
-        if self.unit == Unit::Hour {
-            let (mut local, mut offset) = (self.zone.locals(), self.zone.offsets());
-            let hour = |&time| local(time).div_euclid(HOUR) - offset(time).div_euclid(HOUR);
-            return Ok(times.iter().map(hour).map(|hour| hour as i32).collect());
-        }
-        let (days, lead) = (self.days(times), self.week_start.lead());
-        // The day that came last, and its month.
-        let mut last = (0, 0);
-        let month = |day: i64| {
-            if day != last.0 {
-                let date = civil(day * DAY);
-                last = (day, (i32::from(date.year()) - 1970) * 12 + i32::from(date.month()) - 1);
-            }
-            last.1
-        };
-        Ok(match self.unit {
-            Unit::Month => days.map(month).collect(),
-            Unit::Week => days.map(|day| (day + lead).div_euclid(7) as i32).collect(),
-            _ => days.map(|day| day as i32).collect(),
-        })
+        Ok(self.indexes_on(times, self.days(times)?))
     }
 
-    pub(crate) fn check(times: &[Time]) -> Result<()> {
-        if times.iter().all(|time| Time::RANGE.contains(&time.seconds())) {
-            return Ok(());
+    /// The same, given their [`days`](Self::days).
+    pub(crate) fn indexes_on(&self, times: &[Time], mut days: Vec<i32>) -> Vec<i32> {
+        match self.unit {
+            Unit::Hour => {
+                let (mut local, mut offset) = (self.zone.locals(), self.zone.offsets());
+                let hour = |&time| local(time).div_euclid(HOUR) - offset(time).div_euclid(HOUR);
+                return times.iter().map(hour).map(|hour| hour as i32).collect();
+            }
+            Unit::Day => {}
+            Unit::Week => {
+                let lead = self.week_start.lead() as i32;
+                for day in &mut days {
+                    *day = ((*day + lead + 7 * WEEKS_BEFORE) as u32 / 7) as i32 - WEEKS_BEFORE;
+                }
+            }
+            Unit::Month => {
+                // The day that came last, and its month.
+                let mut last = (0, 0);
+                for day in &mut days {
+                    if *day != last.0 {
+                        let date = civil(i64::from(*day) * DAY);
+                        last = (
+                            *day,
+                            (i32::from(date.year()) - 1970) * 12 + i32::from(date.month()) - 1,
+                        );
+                    }
+                    *day = last.1;
+                }
+            }
         }
-        Err(Error::Invalid("a time is outside the years 1900 to 2199".into()))
+        days
     }
 
     /// When a period begins.
@@ -211,10 +220,19 @@ impl Calendar {
         self.zone.local(time).div_euclid(DAY)
     }
 
-    /// The same for many times.
-    #[inline]
-    pub(crate) fn days(&self, times: &[Time]) -> impl Iterator<Item = i64> {
-        times.iter().copied().map(self.zone.locals()).map(|seconds| seconds.div_euclid(DAY))
+    /// The same for many times. Fails outside [`Time::RANGE`].
+    pub(crate) fn days(&self, times: &[Time]) -> Result<Vec<i32>> {
+        if !times.iter().all(|time| Time::RANGE.contains(&time.seconds())) {
+            return Err(Error::Invalid("a time is outside the years 1900 to 2199".into()));
+        }
+        let before = 7 * WEEKS_BEFORE;
+        let day = |seconds: i64| {
+            ((seconds + i64::from(before) * DAY) as u64 / DAY as u64) as i32 - before
+        };
+        Ok(match self.zone.is_utc() {
+            true => times.iter().map(|time| day(time.seconds())).collect(),
+            false => times.iter().copied().map(self.zone.locals()).map(day).collect(),
+        })
     }
 
     /// The last period that a date reaches, and whether the date finishes it.

@@ -1,10 +1,10 @@
 //! From an exact recording to a store that can answer one question.
 
-use std::mem::take;
+use std::borrow::Cow;
 
 use cohortkit_core::{Key, Result, Store, Subject};
 
-use crate::{Activity, Catalog, Needs, subjects::SIGNUP};
+use crate::{Activity, Catalog, Needs, members::Members, subjects::SIGNUP};
 
 impl Activity {
     /// What a store holds once this is [loaded](Self::load) into it.
@@ -27,8 +27,12 @@ impl Activity {
     pub fn load(&self, store: &mut dyn Store, needs: &Needs) -> Result<()> {
         let ids = if store.capabilities().exact { None } else { Some(store.resolve(&self.users)?) };
         let mut batch = Vec::new();
-        for (key, users) in self.sets_for(needs) {
-            for users in users.chunks(1 << 14) {
+        for (key, users) in self.members_for(needs) {
+            if let (None, Members::Bits(words)) = (&ids, &*users) {
+                store.insert_bits(&key, words)?;
+                continue;
+            }
+            for users in users.to_vec().chunks(1 << 14) {
                 batch.clear();
                 match &ids {
                     None => batch.extend(users.iter().copied().map(u64::from)),
@@ -43,6 +47,10 @@ impl Activity {
 
     /// The sets that [`load`](Self::load) writes, as ascending positions in [`users`](Self::users).
     pub fn sets_for(&self, needs: &Needs) -> impl Iterator<Item = (Key, Vec<u32>)> {
+        self.members_for(needs).map(|(key, users)| (key, users.to_vec()))
+    }
+
+    fn members_for(&self, needs: &Needs) -> impl Iterator<Item = (Key, Cow<'_, Members>)> {
         let (read, entry) =
             (self.read_by(needs), needs.entry.as_ref().and_then(|entry| self.entry(entry)));
         let mut cohorts = entry.map(|entry| self.firsts(entry));
@@ -51,23 +59,21 @@ impl Activity {
         let mut entered = vec![0_u16; if trims { self.users.len() } else { 0 }];
         let periods = self.timeline.periods().zip(&self.periods).zip(1..);
         periods.flat_map(move |((period, sets), now)| {
-            let firsts = cohorts.as_mut().and_then(Iterator::next);
-            let (mut starters, joined) =
-                firsts.map(|users| (users.active, users.joined)).unwrap_or_default();
+            let joined = cohorts.as_mut().and_then(Iterator::next).unwrap_or_default();
             joined.iter().filter(|_| trims).for_each(|&user| entered[user as usize] = now);
             let mut found = Vec::new();
             for &number in read.iter().filter(|&&number| number < sets.len()) {
-                let subject = &self.subjects[number];
-                let mut users =
-                    if entry == Some(number) { take(&mut starters) } else { sets[number].to_vec() };
-                if trims && matches!(subject, Subject::Segment { .. }) {
-                    users.retain(|&user| entered[user as usize] == now);
+                let (subject, mut users) = (&self.subjects[number], Cow::Borrowed(&sets[number]));
+                if trims && !users.is_empty() && matches!(subject, Subject::Segment { .. }) {
+                    let mut kept = users.to_vec();
+                    kept.retain(|&user| entered[user as usize] == now);
+                    users = Cow::Owned(Members::List(kept));
                 }
                 if !users.is_empty() {
                     found.push((Key::Period(subject.clone(), period), users));
                 }
             }
-            found.into_iter().chain([(Key::signup(period), joined)])
+            found.into_iter().chain([(Key::signup(period), Cow::Owned(Members::List(joined)))])
         })
     }
 

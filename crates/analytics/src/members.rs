@@ -13,6 +13,8 @@ impl Default for Members {
 }
 
 impl Members {
+    pub const NONE: &Self = &Self::List(Vec::new());
+
     #[inline]
     pub fn insert(&mut self, user: u32, users: usize) {
         match self {
@@ -20,6 +22,18 @@ impl Members {
             Self::List(list) if list.len() * 32 < users => list.push(user),
             _ => self.grow_and_insert(user, users),
         }
+    }
+
+    #[inline]
+    pub fn extend(&mut self, added: &[u32], users: usize) {
+        let Self::Bits(words) = self else {
+            return added.iter().for_each(|&user| self.insert(user, users));
+        };
+        if words.len() * 64 < users {
+            words.resize(users.div_ceil(64), 0);
+        }
+        let words = &mut words[..];
+        added.iter().for_each(|&user| _ = set_bit(words, user));
     }
 
     #[cold]
@@ -35,7 +49,37 @@ impl Members {
 
     /// Adds a settled set's members.
     pub fn add(&mut self, other: &Self, users: usize) {
-        other.to_vec().into_iter().for_each(|user| self.insert(user, users));
+        match (self, other) {
+            (Self::Bits(words), Self::Bits(theirs)) => {
+                words.resize(words.len().max(theirs.len()), 0);
+                words.iter_mut().zip(theirs).for_each(|(word, theirs)| *word |= theirs);
+            }
+            (this, Self::List(list)) => this.extend(list, users),
+            (this, Self::Bits(_)) => {
+                let list = std::mem::replace(this, other.clone());
+                this.add(&list, users);
+            }
+        }
+    }
+
+    /// The members whose bits are clear in `seen`, where they are then set.
+    pub fn first_seen(&self, seen: &mut [u64]) -> Vec<u32> {
+        match self {
+            Self::List(list) => {
+                let (mut new, mut count) = (list.clone(), 0);
+                for &user in list {
+                    new[count] = user;
+                    count += usize::from(set_bit(seen, user));
+                }
+                new.truncate(count);
+                new
+            }
+            Self::Bits(words) => {
+                let new =
+                    |(word, seen): (&u64, &mut u64)| word & !std::mem::replace(seen, *seen | word);
+                Self::Bits(words.iter().zip(seen).map(new).collect()).to_vec()
+            }
+        }
     }
 
     pub fn settle(&mut self, users: usize) {

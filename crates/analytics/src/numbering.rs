@@ -1,8 +1,11 @@
-use cohortkit_core::{Dictionary, Ids, Result};
+use cohortkit_core::{Dictionary, Ids, Result, hints};
 
 /// The shortcut has this many entries for each user, and this many more.
 const ENTRIES_PER_USER: usize = 8;
 const SPARE_ENTRIES: usize = 1 << 21;
+
+/// How many rows ahead an entry is fetched.
+const AHEAD: usize = 32;
 
 const UNKNOWN: u32 = Dictionary::CAPACITY;
 
@@ -10,7 +13,10 @@ const UNKNOWN: u32 = Dictionary::CAPACITY;
 /// indexes are also kept in a plain array, which is several times faster to look in.
 #[derive(Debug, Default)]
 pub struct Numbering {
-    pub dictionary: Dictionary,
+    /// Empty for as long as the shortcut has had room for everyone.
+    dictionary: Dictionary,
+    /// The users until then.
+    early: Ids,
     /// The index of each integer from `first`.
     shortcut: Vec<u32>,
     first: u64,
@@ -18,29 +24,60 @@ pub struct Numbering {
 
 impl Numbering {
     pub fn resolve(&mut self, users: &Ids) -> Result<Vec<u32>> {
-        let Some(integers) = users.integers() else { return self.dictionary.resolve(users) };
-        if self.dictionary.ids().is_empty() {
+        let Some(integers) = users.integers() else { return self.dictionary()?.resolve(users) };
+        if self.len() == 0 {
             self.first =
                 integers.iter().min().map_or(0, |low| low.saturating_sub(SPARE_ENTRIES as u64 / 4));
         }
+        let (first, shortcut) = (self.first, &self.shortcut[..]);
         let entry =
-            |integer: u64| usize::try_from(integer.wrapping_sub(self.first)).unwrap_or(usize::MAX);
-        let mut indexes = Vec::from_iter(
-            integers.iter().map(|&id| self.shortcut.get(entry(id)).copied().unwrap_or(UNKNOWN)),
-        );
+            |row: usize| usize::try_from(integers[row].wrapping_sub(first)).unwrap_or(usize::MAX);
+        let mut indexes = Vec::from_iter((0..integers.len()).map(|row| {
+            shortcut.get(entry((row + AHEAD).min(integers.len() - 1))).map(hints::prefetch);
+            shortcut.get(entry(row)).copied().unwrap_or(UNKNOWN)
+        }));
         let unknown = Vec::from_iter((0..indexes.len()).filter(|&row| indexes[row] == UNKNOWN));
-        let found = self.dictionary.resolve(&users.select(unknown.iter().copied()))?;
 
-        let limit = self.dictionary.ids().len() * ENTRIES_PER_USER + SPARE_ENTRIES;
-        for (row, index) in unknown.into_iter().zip(found) {
-            indexes[row] = index;
-            let entry = entry(integers[row]);
-            if entry < limit {
-                self.shortcut.resize(self.shortcut.len().max(entry + 1), UNKNOWN);
-                self.shortcut[entry] = index;
+        let limit = self.len().saturating_mul(ENTRIES_PER_USER).saturating_add(SPARE_ENTRIES);
+        let limit = limit.min(UNKNOWN as usize);
+        let entries = || unknown.iter().map(|&row| entry(row));
+        let end = entries().filter(|&entry| entry < limit).max().map_or(0, |last| last + 1);
+        self.shortcut.resize(self.shortcut.len().max(end), UNKNOWN);
+        if self.dictionary.ids().is_empty() && entries().all(|entry| entry < limit) {
+            for row in unknown {
+                let index = &mut self.shortcut[entry(row)];
+                if *index == UNKNOWN {
+                    *index = self.early.len() as u32;
+                    self.early.push(integers[row].into());
+                }
+                indexes[row] = *index;
+            }
+        } else {
+            let found = self.dictionary()?.resolve(&users.select(unknown.iter().copied()))?;
+            for (row, index) in unknown.into_iter().zip(found) {
+                indexes[row] = index;
+                if let Some(known) = self.shortcut.get_mut(entry(row)) {
+                    *known = index;
+                }
             }
         }
         Ok(indexes)
+    }
+
+    /// How many users it has numbered.
+    pub fn len(&self) -> usize {
+        self.early.len() + self.dictionary.ids().len()
+    }
+
+    /// Each user's id, at the position of their index.
+    pub fn into_ids(self) -> Ids {
+        if self.early.is_empty() { self.dictionary.into_ids() } else { self.early }
+    }
+
+    /// The dictionary, with everyone in it.
+    fn dictionary(&mut self) -> Result<&mut Dictionary> {
+        self.dictionary.resolve(&std::mem::take(&mut self.early))?;
+        Ok(&mut self.dictionary)
     }
 }
 
@@ -59,6 +96,7 @@ mod tests {
             for users in batches.iter().map(Ids::from_iter) {
                 assert_eq!(numbering.resolve(&users), plain.resolve(&users));
             }
+            assert!(numbering.into_ids().iter().eq(plain.ids().iter()));
         });
     }
 }

@@ -5,6 +5,7 @@ use std::{ops::Range, rc::Rc};
 use cohortkit_core::{
     Answer, Error, Estimate, Key, Operation, Period, Query, Result, SetId, Store, Subject, Time,
 };
+use foldhash::HashMap;
 
 use crate::{
     BLANK, Calendar, Catalog, MAX_SEGMENT_VALUES, Needs, catalog::require_known, subjects::labelled,
@@ -171,6 +172,39 @@ impl<'a> Planner<'a> {
             }
         }
         Ok(sets)
+    }
+
+    /// For each period that is shown, the segments in which its cohort may have members, ascending.
+    ///
+    /// A small log has no set at all for most of a large breakdown's periods and values.
+    pub fn occupied_segments(&self) -> Vec<Vec<usize>> {
+        let all = 0..self.segments.len();
+        // Elsewhere a cohort may be missing, and then each of its segments is shown to be.
+        let is_whole = self.catalog.cohorts_are_precomputed && all.len() > 1;
+        let Some(keys) = is_whole.then(|| self.store.held_keys()).flatten() else {
+            return vec![all.collect(); self.shown.len()];
+        };
+        let (mut needing, mut blanks) = (HashMap::<_, Vec<_>>::default(), Vec::new());
+        for segment in all {
+            match self.conditions[segment].last() {
+                Some(subject @ Subject::Segment { value, .. }) if value != BLANK => {
+                    needing.entry(subject).or_default().push(segment);
+                }
+                // A blank may stand for having no value, which takes no set.
+                _ => blanks.push(segment),
+            }
+        }
+        let mut occupied = vec![blanks; self.shown.len()];
+        for key in keys {
+            if let Key::Period(subject, period) = key
+                && self.shown.contains(&period.index)
+                && let Some(segments) = needing.get(subject)
+            {
+                occupied[(period.index - self.shown.start) as usize].extend(segments);
+            }
+        }
+        occupied.iter_mut().for_each(|segments| segments.sort_unstable());
+        occupied
     }
 
     /// The members of a period's cohort who were in a segment then.

@@ -1,4 +1,4 @@
-use std::{collections::VecDeque, iter::repeat};
+use std::collections::VecDeque;
 
 use cohortkit_core::{Error, Ids, Labels, Period, Result, Time};
 use jiff::civil::Date;
@@ -19,7 +19,7 @@ pub struct Recorder {
     as_of: Option<Date>,
     events: u64,
     /// Those of the earliest event and the latest.
-    days: (i64, i64),
+    days: (i32, i32),
     numbering: Numbering,
     subjects: Subjects,
     known: Members,
@@ -35,7 +35,7 @@ impl Recorder {
     /// A recorder whose timeline ends at the latest event, in a period that is still running.
     pub fn new(calendar: Calendar) -> Self {
         let (as_of, events, numbering, subjects, known, first_index, periods) = Default::default();
-        let days = (i64::MAX, i64::MIN);
+        let days = bounds(&[]);
         Self { calendar, as_of, events, days, numbering, subjects, known, first_index, periods }
     }
 
@@ -83,8 +83,8 @@ impl Recorder {
     /// Records users from before the log began, who are never new.
     pub fn record_known(&mut self, users: &Ids) -> Result<()> {
         let positions = self.numbering.resolve(users)?;
-        let count = self.numbering.dictionary.ids().len();
-        positions.into_iter().for_each(|user| self.known.insert(user, count));
+        let count = self.numbering.len();
+        self.known.extend(&positions, count);
         Ok(())
     }
 
@@ -98,20 +98,17 @@ impl Recorder {
         if users.len() != times.len() || labels.iter().any(|(_, all)| all.len() != times.len()) {
             return Err(Error::Invalid("each user needs one time, and one of each label".into()));
         }
-        Calendar::check(times)?;
-        let last_day = self.as_of.map(|date| self.calendar.day(Calendar::midnight(date)));
-        let Some(last_day) =
-            last_day.filter(|&last| self.calendar.days(times).any(|day| day > last))
-        else {
-            return self.record_all(subject, users, times, labels);
+        let days = self.calendar.days(times)?;
+        let last_day = self.as_of.map(|date| self.calendar.day(Calendar::midnight(date)) as i32);
+        let Some(last_day) = last_day.filter(|&last| bounds(&days).1 > last) else {
+            return self.record_all(subject, users, times, days, labels);
         };
-        let days = self.calendar.days(times).enumerate();
-        let kept = Vec::from_iter(days.filter(|&(_, day)| day <= last_day).map(|(row, _)| row));
+        let kept = Vec::from_iter((0..days.len()).filter(|&row| days[row] <= last_day));
         let kept = || kept.iter().copied();
         let selected = Vec::from_iter(labels.iter().map(|(_, all)| all.select(kept())));
         let labels = Vec::from_iter(labels.iter().map(|(column, _)| *column).zip(&selected));
-        let times = Vec::from_iter(kept().map(|row| times[row]));
-        self.record_all(subject, &users.select(kept()), &times, &labels)
+        let (times, days): (Vec<_>, _) = kept().map(|row| (times[row], days[row])).unzip();
+        self.record_all(subject, &users.select(kept()), &times, days, &labels)
     }
 
     fn record_all(
@@ -119,33 +116,44 @@ impl Recorder {
         subject: usize,
         users: &Ids,
         times: &[Time],
+        days: Vec<i32>,
         labels: &[Labelled],
     ) -> Result<()> {
-        let periods = self.calendar.indexes(times)?;
-        let (Some(&low), Some(&high)) = (periods.iter().min(), periods.iter().max()) else {
+        if days.is_empty() {
             return Ok(());
-        };
+        }
         let number = |&(column, labels): &Labelled| self.subjects.number(column, labels);
-        let labelled = labels.iter().map(number).collect::<Result<Vec<_>>>()?;
-        let users = self.numbering.resolve(users)?;
+        let mut labelled = labels.iter().map(number).collect::<Result<Vec<_>>>()?;
+        let mut users = self.numbering.resolve(users)?;
         if subject == ACTIVE {
             self.events += times.len() as u64;
-            let days = self.calendar.days(times);
-            self.days = days.fold(self.days, |(first, last), day| (first.min(day), last.max(day)));
+            let (first, last) = bounds(&days);
+            self.days = (self.days.0.min(first), self.days.1.max(last));
         }
+        let mut periods = self.calendar.indexes_on(times, days);
+        let (low, high) = bounds(&periods);
         self.reach(low);
         self.reach(high);
-        self.mark(&users, &periods, repeat(subject as u32));
-        labelled.into_iter().for_each(|subjects| self.mark(&users, &periods, subjects.into_iter()));
-        Ok(())
-    }
-
-    fn mark(&mut self, users: &[u32], periods: &[i32], subjects: impl Iterator<Item = u32>) {
-        let (sets, count) = (self.periods.make_contiguous(), self.numbering.dictionary.ids().len());
-        for ((&user, &period), subject) in users.iter().zip(periods).zip(subjects) {
-            let sets = &mut sets[(period - self.first_index) as usize];
-            of_subject(sets, subject as usize).insert(user, count);
+        if let Some(order) = by_period(&periods, low, high) {
+            for column in labelled.iter_mut().chain([&mut users]) {
+                *column = order.iter().map(|&row| column[row]).collect();
+            }
+            periods = order.iter().map(|&row| periods[row]).collect();
         }
+
+        let (all, count, mut start) = (self.periods.make_contiguous(), self.numbering.len(), 0);
+        for run in periods.chunk_by(|a, b| a == b) {
+            let (sets, rows) =
+                (&mut all[(run[0] - self.first_index) as usize], start..start + run.len());
+            start = rows.end;
+            of_subject(sets, subject).extend(&users[rows.clone()], count);
+            for subjects in &labelled {
+                for (&user, &subject) in users[rows.clone()].iter().zip(&subjects[rows.clone()]) {
+                    of_subject(sets, subject as usize).insert(user, count);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Extends the list of periods to hold this one.
@@ -168,10 +176,10 @@ impl Recorder {
             return Err(Error::Invalid(format!("there are no events with a user id{until}")));
         }
         let first = Period { unit: self.calendar.unit(), index: self.first_index };
-        let [earliest, latest] =
-            [self.days.0, self.days.1].map(|day| self.calendar.date(Time::Local(day * 86_400)));
+        let [earliest, latest] = [self.days.0, self.days.1]
+            .map(|day| self.calendar.date(Time::Local(i64::from(day) * 86_400)));
         let (span, users) =
-            (Span { earliest, latest, as_of: self.as_of }, self.numbering.dictionary.into_ids());
+            (Span { earliest, latest, as_of: self.as_of }, self.numbering.into_ids());
         self.known.settle(users.len());
         self.periods.iter_mut().flatten().for_each(|set| set.settle(users.len()));
         let periods = Vec::from(self.periods);
@@ -186,4 +194,28 @@ impl Recorder {
             periods,
         })
     }
+}
+
+/// The rows in order of period, if they are so mixed that sorting pays: cache misses overlap only
+/// while one set is being filled.
+fn by_period(periods: &[i32], low: i32, high: i32) -> Option<Vec<usize>> {
+    let (span, place) = ((high - low) as usize + 1, |period: i32| (period - low) as usize);
+    let changes = || periods.iter().zip(&periods[1..]).filter(|(a, b)| a != b).count();
+    if span == 1 || span > periods.len() || changes() < periods.len() / 8 {
+        return None;
+    }
+    let mut starts = vec![0; span + 1];
+    periods.iter().for_each(|&period| starts[place(period) + 1] += 1);
+    (1..span).for_each(|at| starts[at] += starts[at - 1]);
+    let mut order = vec![0; periods.len()];
+    for (row, &period) in periods.iter().enumerate() {
+        order[starts[place(period)]] = row;
+        starts[place(period)] += 1;
+    }
+    Some(order)
+}
+
+/// The least and the greatest.
+fn bounds(numbers: &[i32]) -> (i32, i32) {
+    numbers.iter().fold((i32::MAX, i32::MIN), |(low, high), &n| (low.min(n), high.max(n)))
 }

@@ -74,10 +74,12 @@ impl Subjects {
         for label in column.labels.ids().iter().skip(column.subjects.len()) {
             // Two labels can be one subject: a blank, and its name spelled out.
             let subject = labelled(name, &label.to_string());
-            let number = self.all.iter().position(|known| *known == subject).unwrap_or_else(|| {
-                self.all.push(subject);
-                self.all.len() - 1
-            });
+            let is_twin = || self.all.iter().position(|known| *known == subject);
+            let number =
+                (subject == labelled(name, BLANK)).then(is_twin).flatten().unwrap_or_else(|| {
+                    self.all.push(subject);
+                    self.all.len() - 1
+                });
             column.subjects.push(number as u32);
         }
         numbers.iter_mut().for_each(|number| *number = column.subjects[*number as usize]);

@@ -176,7 +176,7 @@ impl Tracker {
         }
         self.store.commit()?;
         for ((calendar, covered), span) in self.units.iter_mut().zip(spans) {
-            let latest = times.iter().zip(calendar.days(times)).max_by_key(|(_, day)| *day);
+            let latest = times.iter().zip(calendar.days(times)?).max_by_key(|(_, day)| *day);
             (*covered, self.latest) =
                 (span, self.latest.max(latest.map(|(&time, _)| calendar.date(time))));
         }

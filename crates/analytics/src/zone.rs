@@ -47,6 +47,10 @@ impl Zone {
         Self { name: zone.iana_name().unwrap_or("UTC").into(), spans }
     }
 
+    pub fn is_utc(&self) -> bool {
+        matches!(self.spans[..], [Span { offset: 0, .. }])
+    }
+
     /// Seconds ahead of UTC.
     #[inline]
     pub fn offset(&self, time: Time) -> i64 {

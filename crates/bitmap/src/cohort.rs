@@ -14,6 +14,15 @@ impl Cohort for Bitmap {
         self.insert_batch(ids, |_, _| {});
     }
 
+    fn insert_bits(&mut self, words: &[u64]) -> Result<()> {
+        let (bytes, mut added) =
+            (Vec::from_iter(words.iter().map(|word| word.to_le_bytes())), Self::new());
+        added.append_bits(0, bytes.as_flattened())?;
+        added.union_with(self)?;
+        *self = added;
+        Ok(())
+    }
+
     fn count(&self) -> Estimate {
         Estimate::exact(self.len())
     }

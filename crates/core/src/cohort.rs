@@ -1,4 +1,4 @@
-use crate::{Capabilities, Estimate, Matrix, Operation, Result, Row};
+use crate::{Capabilities, Estimate, Matrix, Operation, Result, Row, bits};
 
 /// One set of `u64` ids in this process, exact or sketched.
 ///
@@ -11,6 +11,14 @@ pub trait Cohort: Clone + Send + Sync + 'static {
 
     /// Adds ids, in any order and with any repeats.
     fn insert_many(&mut self, ids: &[u64]);
+
+    /// Adds the position of each bit that is set, counting from the first word's lowest.
+    fn insert_bits(&mut self, words: &[u64]) -> Result<()> {
+        bits::in_batches(words, |ids| {
+            self.insert_many(ids);
+            Ok(())
+        })
+    }
 
     /// How many distinct ids it holds.
     fn count(&self) -> Estimate;

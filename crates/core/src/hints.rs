@@ -35,6 +35,20 @@ pub fn warm<T: Copy>(table: &[T], positions: impl Iterator<Item = usize>) {
 /// `len` copies of `value`, on huge pages where the system grants them, which spares a random
 /// access its walk of the page table.
 pub fn table<T: Clone>(value: T, len: usize) -> Result<Vec<T>, TryReserveError> {
+    let mut table = empty_table(len)?;
+    table.resize(len, value);
+    Ok(table)
+}
+
+/// Moves a list to such pages, with room for `capacity` in all, if there is the memory.
+pub(crate) fn make_room<T>(list: &mut Vec<T>, capacity: usize) {
+    if let Ok(mut table) = empty_table(capacity) {
+        table.append(list);
+        *list = table;
+    }
+}
+
+fn empty_table<T>(len: usize) -> Result<Vec<T>, TryReserveError> {
     let mut table = Vec::<T>::new();
     table.try_reserve_exact(len)?;
     #[cfg(target_os = "linux")]
@@ -48,6 +62,5 @@ pub fn table<T: Clone>(value: T, len: usize) -> Result<Vec<T>, TryReserveError> 
             unsafe { libc::madvise(start.add(skip).cast(), bytes, libc::MADV_HUGEPAGE) };
         }
     }
-    table.resize(len, value);
     Ok(table)
 }

@@ -1,4 +1,4 @@
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
@@ -14,6 +14,8 @@ pub struct Labels {
     codes: Vec<u32>,
     /// Most repeats are left out, so that numbering them looks up few.
     texts: Ids,
+    /// The [`packed`] form of each of those.
+    keys: Vec<u128>,
     /// By hash, the position of the text that came last. It may be stale.
     recent: Vec<u32>,
 }
@@ -21,26 +23,54 @@ pub struct Labels {
 /// Enough that few of a thousand values share an entry.
 const RECENT: usize = 1 << 14;
 
+const LONG: u128 = u128::MAX;
+
+/// A number that no other text has, which is quicker to hash and compare, or else [`LONG`].
+#[inline(always)]
+fn packed(text: &[u8]) -> u128 {
+    let len = text.len();
+    let four = |at: usize| u64::from(u32::from_le_bytes(text[at..].as_chunks().0[0]));
+    let eight = |at: usize| u64::from_le_bytes(text[at..].as_chunks().0[0]);
+    // The pieces overlap, and between them have every byte.
+    let (low, high) = match len {
+        0 => (0, 0),
+        1..4 => (u32::from_le_bytes([text[0], text[len / 2], text[len - 1], 0]).into(), 0),
+        4..8 => (four(0), four(len - 4)),
+        8..16 => (eight(0), eight(len - 8) >> 8),
+        _ => return LONG,
+    };
+    u128::from(high << 8 | len as u64) << 64 | u128::from(low)
+}
+
 impl Labels {
     /// Appends a label, without its outer spaces.
     #[inline]
     pub fn push(&mut self, label: &str) {
-        self.push_text(label.trim_ascii().as_bytes());
+        self.push_utf8(label.as_bytes());
     }
 
-    #[inline]
-    fn push_text(&mut self, text: &[u8]) {
-        if self.recent.is_empty() {
-            self.recent = vec![0; RECENT];
-        }
-        let mut hasher = FixedState::default().build_hasher();
-        hasher.write(text);
-        let code = &mut self.recent[hasher.finish() as usize % RECENT];
-        if self.texts.get(*code as usize) != Some(Id::Text(text)) {
-            *code = self.texts.len() as u32;
-            self.texts.push(Id::Text(text));
-        }
-        self.codes.push(*code);
+    /// The same for bytes. Any that are not UTF-8 will be shown with replacement characters.
+    #[inline(always)]
+    pub fn push_utf8(&mut self, label: &[u8]) {
+        let text = label.trim_ascii();
+        let (key, hasher) = (packed(text), FixedState::default());
+        let place = if key == LONG { hasher.hash_one(text) } else { hasher.hash_one(key) };
+        let place = place as usize % RECENT;
+        let is_same = |&code: &u32| {
+            self.keys.get(code as usize) == Some(&key)
+                && (key != LONG || self.texts.get(code as usize) == Some(Id::Text(text)))
+        };
+        let code = self.recent.get(place).copied().filter(is_same);
+        let code = code.unwrap_or_else(|| self.add(text, place));
+        self.codes.push(code);
+    }
+
+    fn add(&mut self, text: &[u8], place: usize) -> u32 {
+        self.recent.resize(RECENT, 0);
+        self.recent[place] = self.keys.len() as u32;
+        self.keys.push(packed(text));
+        self.texts.push(Id::Text(text));
+        self.recent[place]
     }
 
     /// The number of labels.
@@ -57,6 +87,7 @@ impl Labels {
     pub fn clear(&mut self) {
         self.codes.clear();
         self.texts.clear();
+        self.keys.clear();
     }
 
     /// The labels at these positions.
@@ -64,7 +95,7 @@ impl Labels {
         let mut selected = Self::default();
         for &code in positions.filter_map(|position| self.codes.get(position)) {
             if let Some(Id::Text(text)) = self.texts.get(code as usize) {
-                selected.push_text(text);
+                selected.push_utf8(text);
             }
         }
         selected

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod bits;
 mod capabilities;
 mod cohort;
 pub mod encoding;

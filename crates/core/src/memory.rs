@@ -38,8 +38,15 @@ impl<C: Cohort> MemoryStore<C> {
         self.sets.get(key)
     }
 
+    /// The set that takes a key's writes.
     fn set_mut(&mut self, key: &Key) -> Result<&mut C> {
-        Ok(match self.sets.entry(key.clone()) {
+        let key = match key {
+            Key::Period(subject, period) if self.is_dropped(*period) => {
+                Key::Earlier(subject.clone(), period.unit)
+            }
+            _ => key.clone(),
+        };
+        Ok(match self.sets.entry(key) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert((self.new_set)()?),
         })
@@ -60,14 +67,18 @@ impl<C: Cohort> Store for MemoryStore<C> {
     }
 
     fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()> {
-        match key {
-            _ if ids.is_empty() => {}
-            Key::Period(subject, period) if self.is_dropped(*period) => {
-                self.set_mut(&Key::Earlier(subject.clone(), period.unit))?.insert_many(ids);
-            }
-            _ => self.set_mut(key)?.insert_many(ids),
+        if !ids.is_empty() {
+            self.set_mut(key)?.insert_many(ids);
         }
         Ok(())
+    }
+
+    fn insert_bits(&mut self, key: &Key, words: &[u64]) -> Result<()> {
+        if words.iter().all(|&word| word == 0) {
+            Ok(())
+        } else {
+            self.set_mut(key)?.insert_bits(words)
+        }
     }
 
     fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
@@ -98,6 +109,10 @@ impl<C: Cohort> Store for MemoryStore<C> {
     fn subjects(&self) -> Result<Vec<Subject>> {
         let subjects = self.sets.keys().filter_map(Key::subject);
         Ok(BTreeSet::from_iter(subjects).into_iter().cloned().collect())
+    }
+
+    fn held_keys(&self) -> Option<Vec<&Key>> {
+        Some(self.sets.keys().collect())
     }
 
     fn drop_before(&mut self, horizon: Period) -> Result<()> {

@@ -1,4 +1,4 @@
-use crate::{Answer, Capabilities, Ids, Key, Period, Query, Result, Subject, Unit};
+use crate::{Answer, Capabilities, Ids, Key, Period, Query, Result, Subject, Unit, bits};
 
 /// Named cohorts, anywhere.
 ///
@@ -14,6 +14,11 @@ pub trait Store: Send + Sync {
     /// Adds resolved ids to a set.
     fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()>;
 
+    /// The same for the positions of the bits that are set, counting from the first word's lowest.
+    fn insert_bits(&mut self, key: &Key, words: &[u64]) -> Result<()> {
+        bits::in_batches(words, |ids| self.insert(key, ids))
+    }
+
     /// Adds resolved ids to a set in order, and says of each whether it was new.
     fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>>;
 
@@ -28,6 +33,11 @@ pub trait Store: Send + Sync {
 
     /// Every subject that has had a user, in ascending order.
     fn subjects(&self) -> Result<Vec<Subject>>;
+
+    /// The key of every set that may have users, in any order, if the store has them at hand.
+    fn held_keys(&self) -> Option<Vec<&Key>> {
+        None
+    }
 
     /// Drops the periods before this one for good, after adding each of their sets to its
     /// [`Key::Earlier`]. Later writes to them are treated likewise.

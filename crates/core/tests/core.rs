@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cohortkit_core::{Dictionary, Estimate, Id, IdMap, IdSpace, Ids, hash_id};
+use cohortkit_core::{Dictionary, Estimate, Id, IdMap, IdSpace, Ids, Labels, hash_id};
 use cohortkit_testkit::{for_all, random};
 use proptest::{collection::vec, prelude::*};
 
@@ -56,11 +56,11 @@ fn only_hexadecimal_digits_make_a_uuid() {
 
 #[test]
 fn only_decimal_digits_make_an_integer() {
-    for length in 3..=10 {
+    for length in 3..=20 {
         for (place, byte) in
             (1..length - 1).flat_map(|place| (0..=255).map(move |byte| (place, byte)))
         {
-            let mut text = b"9182736455"[..length].to_vec();
+            let mut text = b"18273645519182736455"[..length].to_vec();
             text[place] = byte;
             let expected =
                 String::from_utf8_lossy(&text).parse().map_or(Id::Text(&text), Id::Integer);
@@ -123,4 +123,15 @@ fn inclusion_exclusion_is_never_negative_nor_more_than_either_set() {
     assert!(disjoint.value == 0.0 && disjoint.low == 0.0 && !disjoint.is_exact());
     let nested = Estimate::overlap(a, b, Estimate::normal(900.0, 50.0));
     assert_eq!((nested.value, nested.high), (a.value, a.high));
+}
+
+#[test]
+fn labels_that_differ_in_one_byte_or_in_length_stay_apart() {
+    let unlike = |len: usize| {
+        (0..=len)
+            .map(move |at| String::from_iter((0..len).map(|i| if i == at { 'b' } else { '\0' })))
+    };
+    let texts = Vec::from_iter((0..40).flat_map(unlike));
+    let labels = Labels::from_iter(texts.iter().chain(&texts));
+    assert!(labels.iter().eq(texts.iter().chain(&texts).cloned()));
 }

@@ -1,6 +1,7 @@
 //! Work that is fetched in order, processed in parallel, and delivered in order.
 
 use std::{
+    collections::BTreeMap,
     sync::{Condvar, Mutex, PoisonError},
     thread,
 };
@@ -8,49 +9,72 @@ use std::{
 /// Past this the ordered stages are the limit, and more threads only take memory.
 const MAX_THREADS: usize = 8;
 
+/// The products that may wait for their turn before threads stop making more.
+const MAX_WAITING: usize = 3;
+
 /// Each thread has a `Job` that it reuses. `fetch` fills it, or says that the input has ended.
-/// `deliver` says whether it wants more. The error returned is the first in the input's order.
-pub fn run<Job, E: Send>(
+/// `process` turns it into a `Product`, which is also reused. `deliver` says whether it wants more.
+/// The error returned is the first in the input's order.
+///
+/// No thread waits for its turn: it leaves its product for the one that is delivering.
+pub fn run<Job: Default, Product: Send, E: Send>(
     is_parallel: bool,
-    new_job: impl Fn() -> Job + Sync,
+    new_product: impl Fn() -> Product + Sync,
     fetch: impl FnMut(&mut Job) -> Result<bool, E> + Send,
-    process: impl Fn(&mut Job) + Sync,
-    deliver: impl FnMut(&mut Job) -> Result<bool, E> + Send,
+    process: impl Fn(&mut Job, &mut Product) + Sync,
+    deliver: impl FnMut(&mut Product) -> Result<bool, E> + Send,
 ) -> Result<(), E> {
-    let input = Mutex::new((0_u64, Some(fetch)));
-    let output = Mutex::new(Output { deliver, turn: 0, outcome: Ok(true), stopped: false });
+    let (input, deliver) = (Mutex::new((0_u64, Some(fetch))), Mutex::new(deliver));
+    let (waiting, spare) = (BTreeMap::new(), Vec::new());
+    let queue = Mutex::new(Queue { turn: 0, waiting, spare, error: None, stopped: false });
     let turn_passed = Condvar::new();
 
-    let work = || {
-        let _on_exit = StopOnPanic(&output, &turn_passed);
-        let mut job = new_job();
+    // Gives up on a poisoned lock.
+    let work = || -> Option<()> {
+        let _on_exit = StopOnPanic(&queue, &turn_passed);
+        let mut job = Job::default();
         loop {
-            let Ok(mut input) = input.lock() else { return };
-            let (turn, Some(fetch)) = (input.0, &mut input.1) else { return };
-            let fetched = fetch(&mut job);
+            let is_full = |queue: &mut Queue<_, _>| queue.waiting.len() >= MAX_WAITING;
+            let spare = turn_passed
+                .wait_while(queue.lock().ok()?, |queue| is_full(queue) && !queue.stopped)
+                .ok()
+                .filter(|queue| !queue.stopped)?
+                .spare
+                .pop();
+
+            let mut input = input.lock().ok()?;
+            let (turn, fetched) = (input.0, input.1.as_mut()?(&mut job));
             input.0 += 1;
             if !matches!(fetched, Ok(true)) {
                 input.1 = None;
             }
             drop(input);
-
-            let fetched = match fetched {
-                Ok(false) => return,
-                fetched => fetched.map(|_| process(&mut job)),
-            };
-            let waiting = |output: &mut Output<_, E>| output.turn != turn && !output.stopped;
-            let Ok(Ok(mut output)) =
-                output.lock().map(|lock| turn_passed.wait_while(lock, waiting))
-            else {
-                return;
-            };
-            if output.stopped {
-                return;
+            if matches!(fetched, Ok(false)) {
+                return None;
             }
-            output.outcome = fetched.and_then(|()| (output.deliver)(&mut job));
-            output.stopped = !matches!(output.outcome, Ok(true));
-            output.turn += 1;
-            turn_passed.notify_all();
+            let made = fetched.map(|_| {
+                let mut product = spare.unwrap_or_else(&new_product);
+                process(&mut job, &mut product);
+                product
+            });
+
+            let mut held = queue.lock().ok()?;
+            held.waiting.insert(turn, made);
+            // The turn passes only after a delivery, so one thread delivers at a time.
+            while let (false, turn) = (held.stopped, held.turn)
+                && let Some(made) = held.waiting.remove(&turn)
+            {
+                drop(held);
+                let mut deliver = deliver.lock().ok()?;
+                let delivered = made.and_then(|mut product| Ok((deliver(&mut product)?, product)));
+                held = queue.lock().ok()?;
+                match delivered {
+                    Ok((true, product)) => held.spare.push(product),
+                    last => (held.stopped, held.error) = (true, last.err()),
+                }
+                held.turn += 1;
+                turn_passed.notify_all();
+            }
         }
     };
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
@@ -60,20 +84,21 @@ pub fn run<Job, E: Send>(
         (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
         work();
     });
-    output.into_inner().unwrap_or_else(PoisonError::into_inner).outcome.map(drop)
+    queue.into_inner().unwrap_or_else(PoisonError::into_inner).error.map_or(Ok(()), Err)
 }
 
-struct Output<D, E> {
-    deliver: D,
+struct Queue<Product, E> {
     turn: u64,
-    outcome: Result<bool, E>,
+    waiting: BTreeMap<u64, Result<Product, E>>,
+    spare: Vec<Product>,
+    error: Option<E>,
     stopped: bool,
 }
 
 /// Keeps the other threads from waiting for a turn that will never be passed.
-struct StopOnPanic<'a, D, E>(&'a Mutex<Output<D, E>>, &'a Condvar);
+struct StopOnPanic<'a, Product, E>(&'a Mutex<Queue<Product, E>>, &'a Condvar);
 
-impl<D, E> Drop for StopOnPanic<'_, D, E> {
+impl<Product, E> Drop for StopOnPanic<'_, Product, E> {
     fn drop(&mut self) {
         if thread::panicking() {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).stopped = true;

@@ -245,7 +245,7 @@ impl Keeper {
     pub fn keep(
         &mut self,
         user: Option<Id>,
-        event_id: Option<&String>,
+        event_id: Option<&str>,
         follows_bad_row: bool,
         stem: impl FnOnce(&mut Vec<u8>),
     ) -> Result<(), String> {

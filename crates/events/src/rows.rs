@@ -1,6 +1,6 @@
 //! Where every format's records become events.
 
-use std::sync::Arc;
+use std::{hint::select_unpredictable, sync::Arc};
 
 use cohortkit_core::{Id, Labels, Time};
 
@@ -69,8 +69,8 @@ pub struct Rows {
     pub extremes: [usize; 2],
     /// The records' own text, if that is to be passed on.
     pub keeper: Option<Keeper>,
-    /// A record's labels, until it has proved good.
-    labels: Vec<String>,
+    /// A record's labels, if they had to be written out or the keeper wants them.
+    labels: Vec<Vec<u8>>,
     label_bytes: usize,
     times: TimeParser,
     scratch: Vec<u8>,
@@ -81,7 +81,7 @@ impl Rows {
         let events = layout.columns.event.map(|_| Labels::default());
         let segments = vec![Labels::default(); layout.columns.segments.len()];
         Self {
-            labels: layout.columns.labels().map(|_| String::new()).collect(),
+            labels: layout.columns.labels().map(|_| Vec::new()).collect(),
             layout,
             batch: Batch { events, segments, ..Batch::default() },
             lines: Vec::new(),
@@ -126,12 +126,10 @@ impl Rows {
         field: impl Fn(usize) -> Value<'a>,
     ) -> Result<bool, Fault> {
         let fault = |column| move |problem| Fault { line, column: Some(column), problem };
-        let user = match field(columns.user) {
-            Value::Integer(integer) if let Ok(integer) = u64::try_from(integer) => {
-                Id::Integer(integer)
-            }
-            Value::Uuid(uuid) => Id::Uuid(uuid),
-            other => match Id::parse(other.text(&mut self.scratch).map_err(fault(columns.user))?) {
+        let user = field(columns.user);
+        let user = match user::typed(user) {
+            Some(id) => id,
+            None => match Id::parse(user.text(&mut self.scratch).map_err(fault(columns.user))?) {
                 Id::Text(text) if user::is_null(text) => return Ok(false),
                 Id::Text(text) if let Some(integer) = user::from_scientific(text) => {
                     Id::Integer(integer.map_err(fault(columns.user))?)
@@ -142,7 +140,10 @@ impl Rows {
         let has_labels = columns.event.is_some() || !columns.segments.is_empty();
         if has_labels {
             for (column, label) in columns.labels().zip(&mut self.labels) {
-                read_label(field(column), label).map_err(fault(column))?;
+                match field(column) {
+                    Value::Text(text) if is_utf8(text) && self.keeper.is_none() => {}
+                    value => write_label(value, label).map_err(fault(column))?,
+                }
             }
         }
         if let Some(column) = columns.time {
@@ -156,21 +157,78 @@ impl Rows {
                 self.batch.times.push(time.map_err(fault(column))?);
             }
         }
-        // Taken apart, the usual kinds of id stay in registers.
-        match user {
-            Id::Integer(integer) => self.batch.users.push(Id::Integer(integer)),
-            Id::Uuid(uuid) => self.batch.users.push(Id::Uuid(uuid)),
-            Id::Text(text) => self.batch.users.push(Id::Text(text)),
-        }
+        self.batch.users.push(user);
         self.lines.push(line);
         if has_labels {
             let Batch { events, segments, .. } = &mut self.batch;
-            for (column, label) in events.iter_mut().chain(segments).zip(&self.labels) {
+            let all = events.iter_mut().chain(segments).zip(&self.labels);
+            for (column, (labels, written)) in columns.labels().zip(all) {
+                let label = if let Value::Text(text) = field(column) { text } else { written };
                 self.label_bytes += label.len() + 8;
-                column.push(label);
+                labels.push_utf8(label);
             }
         }
         Ok(true)
+    }
+
+    /// Adds consecutive records a column at a time, which is faster, and says whether it did. It
+    /// adds none unless each is an event whose fields have their usual forms.
+    #[cfg(feature = "parquet")]
+    pub fn push_usual<'a>(
+        &mut self,
+        columns: &Columns,
+        lines: std::ops::Range<u32>,
+        column: impl Fn(usize) -> &'a crate::parquet::Column,
+    ) -> bool {
+        let (Batch { users, times, events, segments }, mut is_usual) = (&mut self.batch, true);
+        if let Some(time) = columns.time {
+            column(time).map_into(
+                times,
+                #[inline(always)]
+                |value| {
+                    self.times.parse_common(value).unwrap_or_else(|| {
+                        is_usual = false;
+                        Time::Utc(0)
+                    })
+                },
+            );
+        }
+        column(columns.user).map_into(
+            &mut (),
+            #[inline(always)]
+            |value| match user::usual(value) {
+                Some(id) => users.push(id),
+                None => is_usual = false,
+            },
+        );
+        for labels in columns.labels() {
+            column(labels).map_into(
+                &mut (),
+                #[inline(always)]
+                |value| {
+                    is_usual &= matches!(value, Value::Text(text) if is_utf8(text));
+                },
+            );
+        }
+        if !is_usual {
+            users.truncate(self.lines.len());
+            times.truncate(self.lines.len());
+            return false;
+        }
+        for (from, labels) in columns.labels().zip(events.iter_mut().chain(segments)) {
+            column(from).map_into(
+                &mut (),
+                #[inline(always)]
+                |value| {
+                    if let Value::Text(text) = value {
+                        self.label_bytes += text.len() + 8;
+                        labels.push_utf8(text);
+                    }
+                },
+            );
+        }
+        self.lines.extend(lines);
+        true
     }
 
     /// Keeps the text of the record that was just pushed, if text is wanted: `stem` writes all
@@ -186,7 +244,8 @@ impl Rows {
         let users = &self.batch.users;
         let user = has_user.then(|| users.get(users.len() - 1)).flatten();
         let column = self.layout.columns.labels().next();
-        let kept = keeper.keep(user, self.labels.first(), self.bad > 0, stem);
+        let label = self.labels.first().and_then(|label| str::from_utf8(label).ok());
+        let kept = keeper.keep(user, label, self.bad > 0, stem);
         kept.map(|()| has_user).map_err(|problem| Fault { line, column, problem })
     }
 
@@ -204,18 +263,15 @@ impl Rows {
 
     /// To be called once the times are final.
     pub fn find_extremes(&mut self) {
-        let (mut low, mut high) = (i64::MAX, i64::MIN);
+        let (mut low, mut high) = ((i64::MAX, 0), (i64::MIN, 0));
         if self.layout.columns.in_utc {
             self.batch.times.iter_mut().for_each(|time| *time = Time::Utc(time.seconds()));
         }
         for (row, seconds) in self.batch.times.iter().map(|time| time.seconds()).enumerate() {
-            if seconds < low {
-                (low, self.extremes[0]) = (seconds, row);
-            }
-            if seconds > high {
-                (high, self.extremes[1]) = (seconds, row);
-            }
+            low = select_unpredictable(seconds < low.0, (seconds, row), low);
+            high = select_unpredictable(seconds > high.0, (seconds, row), high);
         }
+        self.extremes = [low.1, high.1];
     }
 
     /// Roughly the memory that the rows take.
@@ -247,14 +303,17 @@ impl Rows {
 }
 
 /// Replacing what is not UTF-8 would merge labels that differ.
-#[inline]
-fn read_label(value: Value, label: &mut String) -> Result<(), String> {
-    let mut bytes = std::mem::take(label).into_bytes();
-    value.write(&mut bytes)?;
-    *label = String::from_utf8(bytes).map_err(|invalid| {
-        format!("\"{}\" is not UTF-8: save the file in that encoding", excerpt(invalid.as_bytes()))
-    })?;
-    Ok(())
+fn write_label(value: Value, label: &mut Vec<u8>) -> Result<(), String> {
+    value.write(label)?;
+    if is_utf8(label) {
+        return Ok(());
+    }
+    Err(format!("\"{}\" is not UTF-8: save the file in that encoding", excerpt(label)))
+}
+
+#[inline(always)]
+fn is_utf8(text: &[u8]) -> bool {
+    text.is_ascii() || str::from_utf8(text).is_ok()
 }
 
 /// Parses a source on every core, and returns the number of the line after its last.
@@ -265,7 +324,7 @@ pub fn parse_all<Job: Default>(
     scan: Scan,
     layout: &Arc<Layout>,
     mut first_line: u64,
-    mut fetch: impl FnMut(&mut Job) -> Result<bool, Error> + Send,
+    fetch: impl FnMut(&mut Job) -> Result<bool, Error> + Send,
     parse: impl Fn(&mut Job, &mut Rows) -> Result<u32, Fault> + Sync,
 ) -> Result<u64, Error> {
     let times = TimeParser::new(scan.options.time_format.clone());
@@ -280,9 +339,9 @@ pub fn parse_all<Job: Default>(
     pipeline::run(
         // A second thread, waiting on a slow stream, would hold back an error.
         scan.frame.is_none(),
-        || (Job::default(), new_rows(), 0),
-        |(job, ..)| fetch(job),
-        |(job, rows, lines)| {
+        || (new_rows(), 0),
+        fetch,
+        |job, (rows, lines)| {
             rows.clear();
             match parse(job, rows) {
                 Ok(taken) => *lines = taken,
@@ -290,7 +349,7 @@ pub fn parse_all<Job: Default>(
             }
             rows.find_extremes();
         },
-        |(_, rows, lines)| {
+        |(rows, lines)| {
             rows.first_line = first_line;
             first_line += u64::from(*lines);
             let fatal = rows.fatal.take().map(|fault| rows.locate(&fault));

@@ -1,10 +1,33 @@
 //! Ids that are not what they seem.
 
-use crate::error::excerpt;
+use cohortkit_core::Id;
+
+use crate::{error::excerpt, value::Value};
 
 /// How databases, spreadsheets, R and Python write a missing value.
 const NULLS: &[&str] =
     &["", "null", "NULL", "Null", "\\N", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "None"];
+
+/// The id that a value is by its type alone.
+#[inline(always)]
+pub fn typed(value: Value) -> Option<Id<'static>> {
+    match value {
+        Value::Integer(integer) => u64::try_from(integer).ok().map(Id::Integer),
+        Value::Uuid(uuid) => Some(Id::Uuid(uuid)),
+        _ => None,
+    }
+}
+
+/// The id, if it is just what it seems.
+#[cfg(feature = "parquet")]
+#[inline(always)]
+pub fn usual(value: Value<'_>) -> Option<Id<'_>> {
+    let Value::Text(text) = value else { return typed(value) };
+    match Id::parse(text) {
+        Id::Text(text) if is_null(text) || from_scientific(text).is_some() => None,
+        id => Some(id),
+    }
+}
 
 /// Whether an id stands for an anonymous row.
 #[inline]

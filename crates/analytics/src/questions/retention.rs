@@ -97,9 +97,11 @@ impl Retention {
         };
 
         let (cohorts, mut rows) = (plan.cohorts()?, Vec::new());
-        for (index, cohort) in plan.shown.clone().zip(cohorts) {
+        for ((index, cohort), segments) in
+            plan.shown.clone().zip(cohorts).zip(plan.occupied_segments())
+        {
             let cohort = excluded.map_or(cohort, |set| plan.query.difference(cohort, set));
-            for segment in 0..plan.segments.len() {
+            for segment in segments {
                 let row = Row { index, segment, number: 0, size: None };
                 rows.push((row, plan.cohort_in(segment, index, cohort)));
             }

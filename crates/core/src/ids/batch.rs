@@ -1,4 +1,7 @@
-use crate::{Id, hints::warm};
+use crate::{
+    Id,
+    hints::{self, prefetch},
+};
 
 /// A list of ids that owns their text, with no allocation for each. A list of only integers or
 /// only UUIDs takes 8 or 16 bytes an id.
@@ -24,7 +27,10 @@ impl Ids {
         match (&mut self.0, id) {
             (Layout::Integers(integers), Id::Integer(integer)) => integers.push(integer),
             (Layout::Uuids(uuids), Id::Uuid(uuid)) => uuids.push(uuid),
-            _ => self.push_other(id),
+            // Taken apart, the usual kinds of id stay in registers.
+            (_, Id::Integer(integer)) => self.push_other(Id::Integer(integer)),
+            (_, Id::Uuid(uuid)) => self.push_other(Id::Uuid(uuid)),
+            (_, Id::Text(text)) => self.push_other(Id::Text(text)),
         }
     }
 
@@ -114,10 +120,18 @@ impl Ids {
 
     /// Empties the list and keeps its memory.
     pub fn clear(&mut self) {
+        self.truncate(0);
+    }
+
+    /// Keeps only the first `len` ids.
+    pub fn truncate(&mut self, len: usize) {
         match &mut self.0 {
-            Layout::Integers(integers) => integers.clear(),
-            Layout::Uuids(uuids) => uuids.clear(),
-            Layout::Mixed(bytes, ends) => _ = (bytes.clear(), ends.clear()),
+            Layout::Integers(integers) => integers.truncate(len),
+            Layout::Uuids(uuids) => uuids.truncate(len),
+            Layout::Mixed(bytes, ends) => {
+                ends.truncate(len);
+                bytes.truncate(ends.last().map_or(0, |end| end / 4) as usize);
+            }
         }
     }
 
@@ -135,19 +149,58 @@ impl Ids {
         if let Layout::Integers(integers) = &self.0 { Some(integers) } else { None }
     }
 
-    /// Brings the ids at these positions into the cache.
-    #[inline]
-    pub(super) fn warm(&self, positions: impl Iterator<Item = usize> + Clone) {
-        match &self.0 {
-            Layout::Integers(integers) => warm(integers, positions),
-            Layout::Uuids(uuids) => warm(uuids, positions),
+    /// Moves to memory that suits random access, with room for this many ids in all.
+    pub(super) fn make_room(&mut self, ids: usize) {
+        match &mut self.0 {
+            Layout::Integers(integers) => hints::make_room(integers, ids),
+            Layout::Uuids(uuids) => hints::make_room(uuids, ids),
             Layout::Mixed(bytes, ends) => {
-                warm(ends, positions.clone());
-                let last_byte = |position: usize| {
-                    ends.get(position).map_or(0, |end| (end / 4).saturating_sub(1))
-                };
-                warm(bytes, positions.map(|position| last_byte(position) as usize));
+                hints::make_room(
+                    bytes,
+                    bytes.len().div_ceil(ends.len().max(1)).saturating_mul(ids),
+                );
+                hints::make_room(ends, ids);
             }
+        }
+    }
+
+    /// A value for each id, with the kind of list settled outside the loop.
+    #[inline(always)]
+    pub(super) fn map<T>(&self, value: impl Fn(Id) -> T) -> Vec<T> {
+        match &self.0 {
+            Layout::Integers(all) => all.iter().map(|&id| value(Id::Integer(id))).collect(),
+            Layout::Uuids(all) => all.iter().map(|&id| value(Id::Uuid(id))).collect(),
+            Layout::Mixed(..) => self.iter().map(value).collect(),
+        }
+    }
+
+    /// Whether there is an id at `position`, and it is the one at `row` of `others`.
+    #[inline(always)]
+    pub(super) fn is_same(&self, position: usize, others: &Self, row: usize) -> bool {
+        match (&self.0, &others.0) {
+            (Layout::Integers(a), Layout::Integers(b)) => a.get(position) == Some(&b[row]),
+            (Layout::Uuids(a), Layout::Uuids(b)) => a.get(position) == Some(&b[row]),
+            _ => self.get(position).is_some_and(|id| others.get(row) == Some(id)),
+        }
+    }
+
+    /// Starts loading the id at a position, if there is one, or what says where its text is.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, position: usize) {
+        match &self.0 {
+            Layout::Integers(words) | Layout::Mixed(_, words) => words.get(position).map(prefetch),
+            Layout::Uuids(uuids) => uuids.get(position).map(prefetch),
+        };
+    }
+
+    /// Starts loading both ends of its text, some time after [`prefetch`](Self::prefetch).
+    #[inline(always)]
+    pub(super) fn prefetch_text(&self, position: usize) {
+        if let Layout::Mixed(bytes, ends) = &self.0
+            && let Some(&[before, end]) = ends.get(position.wrapping_sub(1)..=position)
+        {
+            bytes.get((before / 4) as usize).map(prefetch);
+            bytes.get(((end / 4) as usize).wrapping_sub(1)).map(prefetch);
         }
     }
 }

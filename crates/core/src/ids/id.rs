@@ -70,20 +70,27 @@ fn parse_integer(text: &[u8]) -> Option<u64> {
     if !matches!(text, [b'0'] | [b'1'..=b'9', ..]) {
         return None;
     }
-    if let (4..=8, Some(&first), Some(&last)) = (text.len(), text.first_chunk(), text.last_chunk())
-    {
-        // The halves overlap, and zeros make up the eight digits.
-        let missing = (8 - text.len()) * 8;
-        let [first, last] = [first, last].map(|four| u64::from(u32::from_le_bytes(four)));
-        return parse_decimal(
-            last << 32 | first << missing | (EACH * 0x30) & !(u64::MAX << missing),
-        );
+    // The first `digits` of a word, after zeros that make up the eight.
+    let padded = |word: u64, digits: usize| {
+        let missing = (8 - digits as u32) * 8;
+        parse_decimal(word.unbounded_shl(missing) | (EACH * 0x30).unbounded_shr(64 - missing))
+    };
+    match (text.first_chunk(), text.first_chunk().zip(text.last_chunk())) {
+        (Some(&first), _) => {
+            let (head, eights) = text.as_rchunks();
+            eights.iter().try_fold(padded(u64::from_le_bytes(first), head.len())?, |sum, &eight| {
+                sum.checked_mul(100_000_000)?.checked_add(parse_decimal(u64::from_le_bytes(eight))?)
+            })
+        }
+        (None, Some((&first, &last))) => {
+            // The halves overlap.
+            let [first, last] = [first, last].map(|four| u64::from(u32::from_le_bytes(four)));
+            padded(first | last << ((text.len() - 4) * 8), text.len())
+        }
+        (None, None) => text.iter().try_fold(0, |sum, byte| {
+            byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'))
+        }),
     }
-    let digit = |byte: u8| Some(u64::from(byte.wrapping_sub(b'0'))).filter(|&digit| digit < 10);
-    // Nineteen digits cannot overflow.
-    let (head, tail) = text.split_at(text.len().min(19));
-    let head = head.iter().try_fold(0, |sum, &byte| Some(sum * 10 + digit(byte)?))?;
-    tail.iter().try_fold(head, |sum, &byte| sum.checked_mul(10)?.checked_add(digit(byte)?))
 }
 
 /// A one in each byte.
@@ -103,28 +110,29 @@ fn parse_decimal(text: u64) -> Option<u64> {
 
 #[inline(always)]
 fn parse_uuid(text: &[u8; 36]) -> Option<u128> {
-    if [text[8], text[13], text[18], text[23]] != [b'-'; 4] {
-        return None;
-    }
-    let four = |at: usize| u64::from(u32::from_be_bytes(text[at..].as_chunks().0[0]));
-    let eight =
-        |first: usize, second: usize| parse_hex(four(first) << 32 | four(second)).map(u128::from);
-    Some(eight(0, 4)? << 96 | eight(9, 14)? << 64 | eight(19, 24)? << 32 | eight(28, 32)?)
+    let mut bytes = [0; 16];
+    let has_hyphens = [text[8], text[13], text[18], text[23]] == [b'-'; 4];
+    (has_hyphens && parse_hex(text, &mut bytes)).then(|| u128::from_be_bytes(bytes))
 }
 
-/// Reads eight hexadecimal digits at once, one in each byte of a word.
-#[inline(always)]
-fn parse_hex(text: u64) -> Option<u32> {
-    // For ASCII, each byte's top bit says whether it is in the range.
-    let within = |text: u64, low: u8, high: u8| {
-        text.wrapping_add(EACH * u64::from(128 - low))
-            & !text.wrapping_add(EACH * u64::from(127 - high))
-    };
-    let is_hex = (within(text, b'0', b'9') | within(text | (EACH * 0x20), b'a', b'f')) & !text;
-    let digits = (text & (EACH * 15)) + (text >> 6 & EACH) * 9;
-    let bytes = (digits | digits >> 4) & 0x00ff_00ff_00ff_00ff;
-    let halves = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
-    (is_hex & (EACH * 128) == EACH * 128).then_some((halves | halves >> 16) as u32)
+/// Reads a UUID's digits, and says whether they all are. The compiler makes vector code of this for
+/// any processor, as long as it has no branch and does not see what becomes of the bytes.
+#[inline(never)]
+fn parse_hex(text: &[u8; 36], bytes: &mut [u8; 16]) -> bool {
+    let mut digits = [0; 32];
+    for (four, at) in digits.as_chunks_mut::<4>().0.iter_mut().zip([0, 4, 9, 14, 19, 24, 28, 32]) {
+        four.copy_from_slice(&text[at..at + 4]);
+    }
+    let mut is_hex = true;
+    for digit in &mut digits {
+        let (number, letter) = (digit.wrapping_sub(b'0'), (*digit | 0x20).wrapping_sub(b'a'));
+        is_hex &= (number < 10) | (letter < 6);
+        *digit = number.min(letter.wrapping_add(10));
+    }
+    for (byte, &pair) in bytes.iter_mut().zip(digits.as_chunks().0) {
+        *byte = (u16::from_le_bytes(pair).wrapping_mul(0x1001) >> 8) as u8;
+    }
+    is_hex
 }
 
 impl From<u64> for Id<'_> {

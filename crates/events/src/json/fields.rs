@@ -113,10 +113,25 @@ impl Picker {
     }
 }
 
+/// Keys are short, and a call to `memcmp` would cost more than comparing them does.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        len if len != b.len() => false,
+        4..=8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+        9..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        _ => a == b,
+    }
+}
+
 impl Visitor for Picker {
     #[inline(always)]
     fn child(&mut self, parent: usize, key: &[u8]) -> Option<usize> {
-        self.nodes[parent].children.iter().find(|(name, _)| **name == *key).map(|&(_, node)| node)
+        self.nodes[parent]
+            .children
+            .iter()
+            .find(|(name, _)| is_same(name, key))
+            .map(|&(_, node)| node)
     }
 
     #[inline(always)]

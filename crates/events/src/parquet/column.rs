@@ -2,7 +2,7 @@
 
 use cohortkit_core::Time;
 use parquet::{
-    basic::{ConvertedType, LogicalType, TimeUnit},
+    basic::{ConvertedType, LogicalType, TimeUnit, Type},
     column::reader::{ColumnReader, ColumnReaderImpl},
     data_type::{
         BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type,
@@ -13,6 +13,7 @@ use parquet::{
     schema::types::ColumnDescriptor,
 };
 
+use super::texts::Texts;
 use crate::value::Value;
 
 pub struct Column {
@@ -21,6 +22,8 @@ pub struct Column {
     /// The definition level of a value that is not null.
     present: i16,
     levels: Vec<i16>,
+    /// How many rows were last decoded.
+    rows: usize,
     /// Each row's position among the values, or `usize::MAX`. Empty if no row is null.
     positions: Vec<usize>,
 }
@@ -34,6 +37,7 @@ enum Values {
     Double(Decoded<DoubleType>),
     Bytes(Decoded<ByteArrayType>),
     Fixed(Decoded<FixedLenByteArrayType>),
+    Texts(Texts),
 }
 
 struct Decoded<T: DataType>(ColumnReaderImpl<T>, Vec<T::T>);
@@ -124,7 +128,13 @@ fn float(value: f64, bits: u32) -> Value<'static> {
 
 impl Column {
     pub fn open(group: &dyn RowGroupReader, index: usize) -> Result<Self> {
+        let chunk = group.metadata().column(index);
+        let (meaning, present) =
+            (Meaning::of(chunk.column_descr()), chunk.column_descr().max_def_level());
         let values = match group.get_column_reader(index)? {
+            _ if chunk.column_type() == Type::BYTE_ARRAY && Texts::can_read(chunk) => {
+                Values::Texts(Texts::new(group.get_column_page_reader(index)?, present))
+            }
             ColumnReader::BoolColumnReader(reader) => Values::Bool(Decoded(reader, Vec::new())),
             ColumnReader::Int32ColumnReader(reader) => Values::Int32(Decoded(reader, Vec::new())),
             ColumnReader::Int64ColumnReader(reader) => Values::Int64(Decoded(reader, Vec::new())),
@@ -138,9 +148,7 @@ impl Column {
                 Values::Fixed(Decoded(reader, Vec::new()))
             }
         };
-        let column = group.metadata().column(index).column_descr();
-        let (meaning, present) = (Meaning::of(column), column.max_def_level());
-        Ok(Self { values, meaning, present, levels: Vec::new(), positions: Vec::new() })
+        Ok(Self { values, meaning, present, levels: Vec::new(), rows: 0, positions: Vec::new() })
     }
 
     /// Passes `skip` rows, and decodes the next `rows`.
@@ -155,7 +163,9 @@ impl Column {
             Values::Double(values) => values.advance(skip, rows, levels),
             Values::Bytes(values) => values.advance(skip, rows, levels),
             Values::Fixed(values) => values.advance(skip, rows, levels),
+            Values::Texts(texts) => texts.advance(skip, rows).map(|()| rows),
         }?;
+        self.rows = rows;
         self.positions.clear();
         if values < rows {
             let mut positions = 0..;
@@ -171,6 +181,30 @@ impl Column {
     #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'_> {
         self.value(self.positions.get(row).copied().unwrap_or(row)).unwrap_or(Value::NULL)
+    }
+
+    /// Extends `out` with something for each of them. The usual types have loops of their own.
+    #[inline(always)]
+    pub fn map_into<'a, T>(
+        &'a self,
+        out: &mut impl Extend<T>,
+        mut each: impl FnMut(Value<'a>) -> T,
+    ) {
+        let meaning = self.meaning;
+        match &self.values {
+            Values::Int64(all) if self.positions.is_empty() => out.extend(all.1.iter().map(
+                #[inline(always)]
+                |&integer| each(meaning.of_integer(integer, integer.cast_unsigned())),
+            )),
+            Values::Texts(texts) if meaning == Meaning::Plain => out.extend((0..self.rows).map(
+                #[inline(always)]
+                |row| each(Value::Text(texts.rows.get(row).unwrap_or_default())),
+            )),
+            _ => out.extend((0..self.rows).map(
+                #[inline(always)]
+                |row| each(self.get(row)),
+            )),
+        }
     }
 
     #[inline(always)]
@@ -193,6 +227,7 @@ impl Column {
             Values::Double(all) => float(*all.1.get(at)?, f64::MANTISSA_DIGITS),
             Values::Bytes(all) => self.meaning.of_bytes(all.1.get(at)?.data()),
             Values::Fixed(all) => self.meaning.of_bytes(all.1.get(at)?.data()),
+            Values::Texts(texts) => self.meaning.of_bytes(texts.rows.get(at)?),
         })
     }
 }

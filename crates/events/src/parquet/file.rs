@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufReader, Read, Seek, SeekFrom},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use bytes::Bytes;
@@ -27,13 +27,20 @@ impl SharedFile {
     fn at(&self, position: u64) -> Self {
         Self { position, ..self.clone() }
     }
+
+    /// The file, at this clone's position.
+    fn lock(&self) -> io::Result<MutexGuard<'_, File>> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.position))?;
+        Ok(file)
+    }
 }
 
 impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(self.position))?;
-        file.read(buffer).inspect(|&read| self.position += read as u64)
+        let read = self.lock()?.read(buffer)?;
+        self.position += read as u64;
+        Ok(read)
     }
 }
 
@@ -51,11 +58,15 @@ impl ChunkReader for SharedFile {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
+        let past_the_end = || ParquetError::EOF("a page lies past the end of the file".into());
         if length as u64 > self.size.saturating_sub(start) {
-            return Err(ParquetError::EOF("a page lies past the end of the file".into()));
+            return Err(past_the_end());
         }
-        let mut bytes = vec![0; length];
-        self.at(start).read_exact(&mut bytes)?;
+        // Straight from a file, `read_to_end` need not clear the buffer first.
+        let mut bytes = Vec::with_capacity(length);
+        if self.at(start).lock()?.by_ref().take(length as u64).read_to_end(&mut bytes)? < length {
+            return Err(past_the_end());
+        }
         Ok(bytes.into())
     }
 }

@@ -2,6 +2,8 @@
 
 mod column;
 mod file;
+mod runs;
+mod texts;
 
 use std::{
     fs::File,
@@ -10,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-use column::Column;
+pub use column::Column;
 use file::SharedFile;
 use parquet::file::reader::{FileReader, Length, SerializedFileReader};
 
@@ -108,14 +110,17 @@ impl Job {
                 }
             }
             skip = 0;
+            let column =
+                |index: usize| self.columns[index].as_ref().expect("every used column is open");
+            if rows.push_usual(wanted, first..first + step as u32, column) {
+                continue;
+            }
             for row in 0..step {
                 let pushed = rows.push(
                     wanted,
                     first + row as u32,
                     #[inline(always)]
-                    |index| {
-                        self.columns[index].as_ref().expect("every used column is open").get(row)
-                    },
+                    |index| column(index).get(row),
                 );
                 rows.tally(pushed);
             }

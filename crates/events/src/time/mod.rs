@@ -19,18 +19,20 @@ use crate::{error::excerpt, value::Value};
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
+const DATES: usize = 2048;
+
 /// Reads the times of a column.
 #[derive(Clone)]
 pub struct TimeParser {
     format: Option<String>,
-    /// The last date read and its midnight, which the next row usually shares.
-    last_date: Option<([u8; 10], i64)>,
+    /// Dates that were read, each with its day since 1970. Those of five years have a place each.
+    dates: Box<[([u8; 10], i32); DATES]>,
     scratch: Vec<u8>,
 }
 
 impl TimeParser {
     pub fn new(format: Option<String>) -> Self {
-        Self { format, last_date: None, scratch: Vec::new() }
+        Self { format, dates: Box::new([([0; 10], 0); DATES]), scratch: Vec::new() }
     }
 
     /// The time, if it has one of the forms of nearly every row of a log.
@@ -82,14 +84,13 @@ impl TimeParser {
     #[inline(always)]
     fn common_iso(&mut self, text: &[u8]) -> Option<Time> {
         let (date, rest) = text.split_first_chunk::<10>()?;
-        let midnight = match (self.last_date, *date) {
-            (Some((last, midnight)), _) if last == *date => midnight,
-            (_, [c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1]) => {
-                let year = pair(c0, c1)? * 100 + pair(y0, y1)?;
-                self.last_date.insert((*date, midnight(year, pair(m0, m1)?, pair(d0, d1)?)?)).1
-            }
-            _ => return None,
-        };
+        let [_, _, _, year, b'-', m0, m1, _, d0, d1] = *date else { return None };
+        let [year, m0, m1, d0, d1] = [year, m0, m1, d0, d1].map(usize::from);
+        let known = &mut self.dates[(year * 384 + m0 * 320 + m1 * 32 + d0 * 10 + d1) % DATES];
+        if known.0 != *date {
+            *known = (*date, iso_day(date)?);
+        }
+        let midnight = i64::from(known.1) * 86_400;
         let Some((&time, rest)) =
             rest.strip_prefix(b"T").or(rest.strip_prefix(b" ")).and_then(<[u8]>::split_first_chunk)
         else {
@@ -141,6 +142,14 @@ fn explain(text: &[u8], format: Option<&str>, is_time: bool) -> String {
             )
         }),
     }
+}
+
+/// The days from 1970 to a date such as `2026-06-01`.
+#[cold]
+fn iso_day(date: &[u8; 10]) -> Option<i32> {
+    let [c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1] = *date else { return None };
+    let year = pair(c0, c1)? * 100 + pair(y0, y1)?;
+    Some((midnight(year, pair(m0, m1)?, pair(d0, d1)?)? / 86_400) as i32)
 }
 
 #[inline]

@@ -5,7 +5,13 @@ use std::sync::Arc;
 use cohortkit_core::Time;
 use cohortkit_events::Options;
 use parquet::{
-    data_type::Int64Type, file::writer::SerializedFileWriter, schema::parser::parse_message_type,
+    basic::{Compression, Encoding},
+    data_type::{ByteArray, ByteArrayType, Int64Type},
+    file::{
+        properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion},
+        writer::SerializedFileWriter,
+    },
+    schema::parser::parse_message_type,
 };
 
 use crate::{NINE_THIRTY, assert_refused, columns, fixture, read, read_with};
@@ -72,6 +78,81 @@ fn a_large_row_group_is_read_in_order_and_its_rows_are_numbered() {
     assert!(read(parquet(&times)).unwrap().into_iter().eq(expected));
     times[700_000] = -1;
     assert_refused(read(parquet(&times)), "log, row 700001, column time: \"-1\" is not");
+}
+
+/// A row's user, which is seldom null or not what it seems, and its city, which is often null.
+fn texts(row: usize) -> [Option<String>; 2] {
+    let user = match row % 10_007 {
+        7 => None,
+        5000 => Some("NULL".into()),
+        _ => Some(format!("user {}", row * row % 5003)),
+    };
+    [user, (row % 700 > 90).then(|| format!("city {}", row / 20 % 300))]
+}
+
+fn parquet_of_texts(rows: usize, properties: WriterPropertiesBuilder) -> Vec<u8> {
+    let schema =
+        "message log { optional binary user; optional binary city; required binary time; }";
+    let (schema, properties) = (parse_message_type(schema).unwrap(), properties.build());
+    let mut file = SerializedFileWriter::new(Vec::new(), schema.into(), properties.into()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    for index in 0..3 {
+        let text =
+            |row| texts(row).get(index).cloned().unwrap_or(Some("2026-06-01T09:30:00Z".into()));
+        let levels = Vec::from_iter((0..rows).map(|row| i16::from(text(row).is_some())));
+        let values = Vec::from_iter((0..rows).filter_map(text).map(|text| ByteArray::from(&*text)));
+        let mut column = group.next_column().unwrap().unwrap();
+        let levels = (index < 2).then_some(&levels[..]);
+        column.typed::<ByteArrayType>().write_batch(&values, levels, None).unwrap();
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    file.into_inner().unwrap()
+}
+
+#[test]
+fn parquet_text_is_the_same_in_every_encoding() {
+    let options = Options { segments: vec!["city".into()], ..Options::default() };
+    let pages = |version| {
+        WriterProperties::builder().set_writer_version(version).set_data_page_row_count_limit(3000)
+    };
+    let [first, second] = [WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0].map(pages);
+    let plain = |pages: WriterPropertiesBuilder| {
+        pages.set_dictionary_enabled(false).set_encoding(Encoding::PLAIN)
+    };
+    for (rows, properties) in [
+        // Enough for threads to share the row group, and so to skip pages.
+        (530_000, first.clone().set_dictionary_page_size_limit(20_000)),
+        (30_000, plain(first)),
+        (30_000, plain(second.clone()).set_compression(Compression::SNAPPY)),
+        (30_000, second.clone()),
+        (30_000, second.set_dictionary_enabled(false)),
+    ] {
+        let expected = (0..rows).map(texts).filter_map(|[user, city]| {
+            Some((
+                user.filter(|user| user != "NULL")?,
+                Time::Utc(NINE_THIRTY),
+                vec![city.unwrap_or_default()],
+            ))
+        });
+        assert!(
+            read_with(&options, &parquet_of_texts(rows, properties)[..])
+                .unwrap()
+                .into_iter()
+                .eq(expected)
+        );
+    }
+}
+
+#[test]
+fn a_damaged_page_of_text_causes_no_panic() {
+    let options = Options { segments: vec!["city".into()], ..Options::default() };
+    let file = parquet_of_texts(120, WriterProperties::builder());
+    for at in (5..file.len()).step_by(3) {
+        let mut file = file.clone();
+        file[at] ^= 0x85;
+        _ = read_with(&options, &file[..]);
+    }
 }
 
 #[test]
