@@ -61,16 +61,9 @@ bench name pattern="":
 reports *parts:
     scripts/reports {{ parts }}
 
-# Time CSV, JSON Lines and Parquet beside DuckDB, Polars and ClickHouse, for reports/reading.md
+# Time logs and questions beside ClickHouse, DuckDB and Polars, for reports/reading.md and questions.md
 reading *cases:
     scripts/reading {{ cases }}
-
-# Time each question beside DuckDB, or only those named, for reports/questions.md
-time-questions *names:
-    scripts/need python3 python3-venv
-    cargo build --release --locked
-    test -d target/python || (python3 -m venv target/python && target/python/bin/pip install --quiet duckdb)
-    target/python/bin/python scripts/time-questions {{ names }}
 
 # Stream events into `cohortkit serve` on a file and on Redis, or only in the cases named, for reports/serve.md
 load *cases:

@@ -1,27 +1,12 @@
-#!/usr/bin/env python3
-"""Times each question beside DuckDB, after checking that their answers agree.
-
-Usage: time-questions [NAME...]. With names, only those questions are measured again. It needs
-the `duckdb` module and a release build, keeps its logs in target/questions, and rewrites the table
-in reports/questions.md.
-"""
+"""A log with events and segments, and each question as DuckDB asks it."""
 
 import csv
-import json
-import os
-import re
-import statistics
 import subprocess
-import sys
-import time
-from pathlib import Path
 
 import duckdb
 
-ROOT = Path(__file__).resolve().parent.parent
-WORK = ROOT / "target/questions"
-RESULTS, PAGE = ROOT / "reports/results/questions.json", ROOT / "reports/questions.md"
-SIZES, RUNS = [10_000, 10_000_000], 5
+from logs import ROWS, kept
+from timing import OURS, race, ratio
 
 # A user has ten events: one on joining, and the rest mostly soon after.
 GENERATE = """
@@ -40,10 +25,11 @@ COPY (
   FROM draws ORDER BY time
 ) TO '{path}'"""
 
+READ = """read_csv('{path}', header = true, auto_detect = false, columns = {{user_id: 'UUID',
+    time: 'TIMESTAMP', event: 'VARCHAR', country: 'VARCHAR', city: 'VARCHAR', variant: 'VARCHAR'}})"""
+
 EVENTS = """WITH events AS NOT MATERIALIZED (
-  SELECT *, time::DATE AS day, date_trunc('week', time)::DATE AS week
-  FROM read_csv('{path}', header = true, auto_detect = false, columns = {{user_id: 'UUID',
-    time: 'TIMESTAMP', event: 'VARCHAR', country: 'VARCHAR', city: 'VARCHAR', variant: 'VARCHAR'}})),"""
+  SELECT *, time::DATE AS day, date_trunc('week', time)::DATE AS week FROM {source}),"""
 
 
 def matrix(period, days, label):
@@ -116,64 +102,87 @@ QUESTIONS = {
     "ab": ("ab --by variant", "offset,variant", AB),
 }
 
+# A store's segment columns. The wide one has a set for each of a thousand cities on each day.
+STORES = {"store": "ingest --segment country --segment variant", "wide": "ingest --segment city"}
 
-def ours(arguments, log, out):
-    command = [ROOT / "target/release/cohortkit", *arguments.split(), log, "--format", "csv"]
-    with out.open("w") as file:
-        subprocess.run(command, stdout=file, stderr=subprocess.DEVNULL, check=True)
-
-
-def theirs(query, log, out):
-    with duckdb.connect() as database:
-        database.execute("SET enable_progress_bar = false")
-        database.execute(f"COPY ({EVENTS.format(path=log)} {query}) TO '{out}' (HEADER false)")
+# A case is a question and what it is put to, or a store and the size of the log that it is made of.
+STORED = [(name, "store") for name in QUESTIONS if name != "cities"] + [("weekly", "wide"), ("cities", "wide")]
+CASES = [f"{name}-{size}" for name in (*QUESTIONS, *STORES) for size in ("10k", "10M")]
+CASES += [f"{name}-{store}" for name, store in STORED]
 
 
-def seconds(run):
-    start = time.perf_counter()
-    run()
-    return time.perf_counter() - start
+def with_duckdb(statement, *database):
+    with duckdb.connect(*database) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        connection.execute(statement)
 
 
-def measure(name, rows):
+def loaders(cohortkit, log, store):
+    """What writes the log to a new file of each engine's own."""
+    command = [cohortkit, *STORES[store].split(), log, "--store"]
+    return {
+        OURS: lambda path: subprocess.run([*command, path], stderr=subprocess.DEVNULL, check=True),
+        "DuckDB": lambda path: with_duckdb(f"CREATE TABLE log AS FROM {READ.format(path=log)}", path),
+    }
+
+
+def measure(case, cohortkit, folder):
+    name, source = case.split("-")
+    size = "10M" if source in STORES else source
+    log = kept(folder / f"events-{size}.csv", lambda path: with_duckdb(GENERATE.format(rows=ROWS[size], path=path)))
+    store = source if source in STORES else name
+    stores = {OURS: log.with_suffix(f".{store}.cohorts"), "DuckDB": log.with_suffix(".duckdb")}
+    if name in STORES:
+        load = loaders(cohortkit, log, store)
+
+        def afresh(engine):
+            stores[engine].unlink(missing_ok=True)
+            kept(stores[engine], load[engine])
+
+        # The questions check what was stored.
+        return race(case, {engine: lambda engine=engine: afresh(engine) for engine in load}, 3, lambda *_: {"done"})
+
     arguments, place, query = QUESTIONS[name]
-    log, a, b = WORK / f"{rows}.csv", WORK / "ours.csv", WORK / "theirs.csv"
-    if not log.exists():
-        duckdb.execute(GENERATE.format(rows=rows, path=WORK / "partial.csv"))
-        os.rename(WORK / "partial.csv", log)
-    runs = [lambda: ours(arguments, log, a), lambda: theirs(query, log, b)]
-    for run in runs:
-        run()
-    with a.open() as a_file, b.open() as b_file:
-        found = {(*map(row.get, place.split(",")), row["users"]) for row in csv.DictReader(a_file)}
-        found, expected = ({tuple(row) for row in all if row[-1] not in ("", "0")}
-                           for all in (found, csv.reader(b_file)))
-    if not found or found != expected:
-        sys.exit(f"{name} on {rows} rows: the answers differ, as in {sorted(found ^ expected)[:3]}")
-    times = zip(*([seconds(run) for run in runs] for _ in range(RUNS)))
-    return [round(statistics.median(each), 4) for each in times]
+    ours, theirs, database = [log], READ.format(path=log), []
+    if source in STORES:
+        file, *database = (kept(stores[engine], load) for engine, load in loaders(cohortkit, log, store).items())
+        ours, theirs = ["--store", file], "log"
+    out = folder / "answer.csv"
+
+    def with_cohortkit():
+        with out.open("w") as file:
+            command = [cohortkit, *arguments.split(), *ours, "--format", "csv"]
+            subprocess.run(command, stdout=file, stderr=subprocess.DEVNULL, check=True)
+
+    def answer(engine, _):
+        with out.open() as file:
+            rows = csv.reader(file)
+            if engine == OURS:
+                columns = list(map(next(rows).index, [*place.split(","), "users"]))
+                rows = ([row[column] for column in columns] for row in rows)
+            found = {tuple(row) for row in rows if row[-1] not in ("", "0")}
+        out.unlink()
+        return found
+
+    statement = f"COPY ({EVENTS.format(source=theirs)} {query}) TO '{out}' (HEADER false)"
+    engines = {OURS: with_cohortkit, "DuckDB": lambda: with_duckdb(statement, *database)}
+    return race(case, engines, 5 if source == "10k" else 3, answer)
 
 
-def table(results):
-    show = lambda time: f"{time:.2f} s" if time >= 0.2 else f"{time * 1000:.0f} ms"
-    lines = [f"| `cohortkit` | 10 thousand rows | DuckDB {duckdb.__version__} | Ratio "
-             f"| 10 million rows | DuckDB | Ratio |", "| --- |" + " ---: |" * 6]
-    for name in filter(results.get, QUESTIONS):
-        cells = [f"{show(a)} | {show(b)} | {b / a:.1f}x" for a, b in results[name]]
-        lines.append(f"| `{QUESTIONS[name][0]}` | {' | '.join(cells)} |")
-    return "\n".join(lines) + "\n"
+def tables(results):
+    def cells(case):
+        if case not in results:
+            return " | | "
+        show = lambda time: f"{time:.2f} s" if time >= 0.2 else f"{time * 1000:.0f} ms"
+        times = ratio(results[case])
+        return " | ".join([*map(show, results[case].values()), f"{times:.1f}×" + (", a loss" if times < 1 else "")])
 
+    def row(arguments, *cases):
+        return f"| `{arguments}` | {' | '.join(map(cells, cases))} |"
 
-def main(names):
-    if unknown := set(names) - set(QUESTIONS):
-        sys.exit(f"there is no question {unknown.pop()}: choose from {', '.join(QUESTIONS)}")
-    WORK.mkdir(parents=True, exist_ok=True)
-    results = json.loads(RESULTS.read_text()) if names and RESULTS.exists() else {}
-    for name in names or QUESTIONS:
-        results[name] = [measure(name, rows) for rows in SIZES]
-        print(name, results[name], file=sys.stderr)
-    RESULTS.write_text(json.dumps(results) + "\n")
-    PAGE.write_text(re.sub(r"(?m)^\| `cohortkit` .*\n(\|.*\n)*", table(results), PAGE.read_text()))
-
-
-main(sys.argv[1:])
+    commands = {name: question[0] for name, question in QUESTIONS.items()} | STORES
+    stored = lambda kind: [row(commands[name], f"{name}-{store}") for name, store in STORED if store == kind]
+    return {
+        "from_logs": "\n".join(row(command, f"{name}-10k", f"{name}-10M") for name, command in commands.items()),
+        **{store: "\n".join(stored(store)) for store in STORES},
+    }
