@@ -2,7 +2,7 @@
 
 use cohortkit_analytics::{Active, Question, Recorder};
 use cohortkit_archive::{Archive, Definition, Feed};
-use cohortkit_core::{Ids, Labels, Result, Time, Unit};
+use cohortkit_core::{Ids, Labels, Result, Store, Time, Unit};
 use cohortkit_embedded::File;
 use cohortkit_roaring::Roaring;
 use tempfile::TempDir;
@@ -113,4 +113,13 @@ fn the_limit_on_a_columns_values_holds_across_logs_and_spares_the_others() {
     let verdicts = site.feed().add(&[&log(0..1000), &log(1000..1100), &log(2000..2001)], at(0, 0));
     assert_eq!(Vec::from_iter(verdicts.unwrap().iter().map(Result::is_ok)), [true, false, true]);
     assert_eq!(site.active(Unit::Day), "1001");
+}
+
+#[test]
+fn small_integers_stand_for_themselves_however_scattered_the_first_are() {
+    let (site, users) = (Site::new(&[Unit::Day]), [5, 900_000, 16_000_000]);
+    let mut recorder = Recorder::new(site.1.finest_calendar().unwrap());
+    recorder.record(&Ids::from_iter(users), &[at(0, 0); 3], None, &[]).unwrap();
+    site.feed().add(&[&recorder.finish().unwrap()], at(0, 0)).unwrap();
+    assert_eq!(site.archive().store.resolve(&Ids::from_iter(users)).unwrap(), users);
 }

@@ -120,7 +120,7 @@ impl Serve {
         let mut store = Archive::create(self.shape.create(&place, structure, None)?, asked)?.store;
         store.commit()?;
         console::notice(format_args!(
-            "Began a {} store in {}",
+            "Began a store, as {} in {}",
             store.structure(),
             place.describe()
         ));

@@ -76,13 +76,18 @@ async fn with_presence<T: Send + 'static>(
     app: &Arc<App>,
     call: impl FnOnce(&Presence) -> Reply<T> + Send + 'static,
 ) -> Reply<T> {
+    match (app.is_on_redis, app.config.read_only) {
+        // Otherwise each call in turn would wait for a Redis that is known to be away.
+        (true, _) => app.writer.health()?,
+        (false, true) => {
+            let cause =
+                "with a file, only the server that takes the heartbeats knows who is online";
+            return Err(Failure::invalid(cause));
+        }
+        (false, false) => {}
+    }
     let shared = app.clone();
-    // Otherwise each call in turn would wait for a Redis that is known to be away.
-    let call = move || {
-        if shared.is_on_redis { shared.writer.health() } else { Ok(()) }?;
-        call(&shared.presence)
-    };
-    app.presence_calls.run(call).await
+    app.presence_calls.run(move || call(&shared.presence)).await
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {

@@ -104,6 +104,7 @@ fn an_answer_is_cached_by_its_whole_question_and_refreshed_unasked() {
     assert_eq!(new.header("cohortkit-cache"), "hit");
     assert_eq!(new.json()["rows"][0]["users"], 6);
     server.post("/api/events", events([6])).refuses(403, "read-only");
+    server.get("/api/online").refuses(400, "the server that takes the heartbeats");
 }
 
 #[test]

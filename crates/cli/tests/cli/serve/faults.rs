@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-use cohortkit_testkit::{RedisServer, wait_until};
+use cohortkit_testkit::{RedisCluster, RedisServer, wait_until};
 use serde_json::json;
 
 use super::{Response, Server, events};
@@ -13,8 +13,8 @@ use crate::Folder;
 
 #[test]
 fn every_acknowledged_event_survives_a_kill_amid_the_load() {
-    let redis = RedisServer::start(&[]);
-    for store in ["s.cohorts", &redis.url()] {
+    let (redis, cluster) = (RedisServer::start(&[]), RedisCluster::start());
+    for store in ["s.cohorts", &redis.url(), &cluster.nodes[0].url()] {
         let (folder, batches) = (Folder::new(), AtomicU64::new(0));
         let server = Server::start(&folder, &format!("--store {store}"));
         let client = || {
