@@ -75,9 +75,9 @@ load *cases:
 dashboard:
     scripts/need python3 python3-venv
     scripts/need chromium chromium
-    cargo build --locked
+    cargo build --release --locked --package cohortkit
     test -x target/browser/bin/playwright || (python3 -m venv target/browser && target/browser/bin/pip install --quiet playwright)
-    target/browser/bin/python scripts/drive-dashboard target/debug/cohortkit
+    target/browser/bin/python scripts/drive-dashboard target/release/cohortkit
 
 # Regenerate reports/ from the files in reports/results
 render:
