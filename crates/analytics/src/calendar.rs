@@ -222,17 +222,23 @@ impl Calendar {
 
     /// The same for many times. Fails outside [`Time::RANGE`].
     pub(crate) fn days(&self, times: &[Time]) -> Result<Vec<i32>> {
-        if !times.iter().all(|time| Time::RANGE.contains(&time.seconds())) {
-            return Err(Error::Invalid("a time is outside the years 1900 to 2199".into()));
-        }
-        let before = 7 * WEEKS_BEFORE;
+        let (before, mut are_valid) = (7 * WEEKS_BEFORE, true);
+        // Checking on the way spares a pass. A time that fails gives some day that is never used.
+        let checked = times.iter().map(|&time| {
+            are_valid &= Time::RANGE.contains(&time.seconds());
+            time
+        });
         let day = |seconds: i64| {
-            ((seconds + i64::from(before) * DAY) as u64 / DAY as u64) as i32 - before
+            let since = seconds.wrapping_add(i64::from(before) * DAY) as u64;
+            ((since / DAY as u64) as i32).wrapping_sub(before)
         };
-        Ok(match self.zone.is_utc() {
-            true => times.iter().map(|time| day(time.seconds())).collect(),
-            false => times.iter().copied().map(self.zone.locals()).map(day).collect(),
-        })
+        let days = match self.zone.is_utc() {
+            true => checked.map(Time::seconds).map(day).collect(),
+            false => checked.map(self.zone.locals()).map(day).collect(),
+        };
+        are_valid
+            .then_some(days)
+            .ok_or_else(|| Error::Invalid("a time is outside the years 1900 to 2199".into()))
     }
 
     /// The last period that a date reaches, and whether the date finishes it.

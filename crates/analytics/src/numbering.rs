@@ -32,11 +32,16 @@ impl Numbering {
         let (first, shortcut) = (self.first, &self.shortcut[..]);
         let entry =
             |row: usize| usize::try_from(integers[row].wrapping_sub(first)).unwrap_or(usize::MAX);
-        let mut indexes = Vec::from_iter((0..integers.len()).map(|row| {
-            shortcut.get(entry((row + AHEAD).min(integers.len() - 1))).map(hints::prefetch);
-            shortcut.get(entry(row)).copied().unwrap_or(UNKNOWN)
-        }));
-        let unknown = Vec::from_iter((0..indexes.len()).filter(|&row| indexes[row] == UNKNOWN));
+        let (mut indexes, mut unknown) = (vec![0; integers.len()], Vec::new());
+        for (row, index) in indexes.iter_mut().enumerate() {
+            if row + AHEAD < integers.len() {
+                shortcut.get(entry(row + AHEAD)).map(hints::prefetch);
+            }
+            *index = shortcut.get(entry(row)).copied().unwrap_or(UNKNOWN);
+            if *index == UNKNOWN {
+                unknown.push(row);
+            }
+        }
 
         let limit = self.len().saturating_mul(ENTRIES_PER_USER).saturating_add(SPARE_ENTRIES);
         let limit = limit.min(UNKNOWN as usize);

@@ -142,9 +142,9 @@ impl Recorder {
         }
 
         let (all, count, mut start) = (self.periods.make_contiguous(), self.numbering.len(), 0);
-        for run in periods.chunk_by(|a, b| a == b) {
-            let (sets, rows) =
-                (&mut all[(run[0] - self.first_index) as usize], start..start + run.len());
+        while let Some(&period) = periods.get(start) {
+            let rows = start..start + run_length(&periods[start..]);
+            let sets = &mut all[(period - self.first_index) as usize];
             start = rows.end;
             of_subject(sets, subject).extend(&users[rows.clone()], count);
             for subjects in &labelled {
@@ -213,6 +213,13 @@ fn by_period(periods: &[i32], low: i32, high: i32) -> Option<Vec<usize>> {
         starts[place(period)] += 1;
     }
     Some(order)
+}
+
+/// How many periods are the same as the first. Whole blocks are compared as vectors.
+fn run_length(periods: &[i32]) -> usize {
+    let blocks = periods.as_chunks::<16>().0.iter();
+    let whole = 16 * blocks.take_while(|&block| *block == [periods[0]; 16]).count();
+    whole + periods[whole..].iter().take_while(|&&period| period == periods[0]).count()
 }
 
 /// The least and the greatest.

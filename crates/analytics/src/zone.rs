@@ -84,7 +84,7 @@ impl Zone {
     pub fn locals(&self) -> impl FnMut(Time) -> i64 {
         let mut offset = self.offsets();
         move |time| match time {
-            Time::Utc(seconds) => seconds + offset(time),
+            Time::Utc(seconds) => seconds.wrapping_add(offset(time)),
             Time::Local(seconds) => seconds,
         }
     }

@@ -153,6 +153,10 @@ fn parse(
                     #[inline(always)]
                     |column| picker.get(text, column),
                 );
+                if matches!(pushed, Ok(true)) && rows.keeper.is_none() {
+                    records += 1;
+                    continue;
+                }
                 rows.keep(first_line, pushed, |stem| reopen(&text[start..walker.position], stem))
             }
             Err(expected) => {

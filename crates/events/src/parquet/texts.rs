@@ -1,6 +1,8 @@
 //! Byte strings in the usual encodings, read from the library's unpacked pages. Its own reader
 //! counts a reference for each value, which takes longer than parsing the value does.
 
+use std::iter::repeat_n;
+
 use bytes::Bytes;
 use parquet::{
     basic::Encoding,
@@ -32,29 +34,41 @@ enum Values {
     Coded(Runs),
 }
 
-/// Byte strings, end to end.
+/// Byte strings, left in the pages that they came in.
 #[derive(Default)]
 pub struct List {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
+    pages: Vec<Bytes>,
+    /// Each one's page, start and end.
+    spans: Vec<[u32; 3]>,
 }
 
 impl List {
     #[inline(always)]
     pub fn get(&self, position: usize) -> Option<&[u8]> {
-        let end = *self.ends.get(position)?;
-        self.bytes.get(position.checked_sub(1).map_or(0, |before| self.ends[before])..end)
+        let [page, start, end] = self.spans.get(position)?.map(|number| number as usize);
+        self.pages.get(page)?.get(start..end)
     }
 
-    #[inline(always)]
-    fn push(&mut self, text: &[u8]) {
-        self.bytes.extend_from_slice(text);
-        self.ends.push(self.bytes.len());
+    /// Adds strings that each follow their length in `bytes`, and gives the bytes that are left.
+    fn add_plain(
+        &mut self,
+        bytes: Bytes,
+        are_present: impl Iterator<Item = bool>,
+    ) -> Option<Bytes> {
+        let (page, mut rest) = (self.pages.len() as u32, &bytes[..]);
+        for is_present in are_present {
+            let length = if is_present { take(&mut rest)?.len() } else { 0 };
+            let end = bytes.len() - rest.len();
+            self.spans.push([page, (end - length) as u32, end as u32]);
+        }
+        let rest = bytes.slice_ref(rest);
+        self.pages.push(bytes);
+        Some(rest)
     }
 
     fn clear(&mut self) {
-        self.bytes.clear();
-        self.ends.clear();
+        self.pages.clear();
+        self.spans.clear();
     }
 }
 
@@ -88,8 +102,8 @@ impl Texts {
             self.rows.clear();
         }
         self.rows.clear();
-        while self.rows.ends.len() < rows {
-            self.read(rows - self.rows.ends.len())?;
+        while self.rows.spans.len() < rows {
+            self.read(rows - self.rows.spans.len())?;
         }
         Ok(())
     }
@@ -113,8 +127,7 @@ impl Texts {
         let levels = match page {
             Page::DictionaryPage { encoding: PLAIN | PLAIN_DICTIONARY, .. } => {
                 self.dictionary.clear();
-                return (0..count)
-                    .try_for_each(|_| take(&mut rest).map(|text| self.dictionary.push(text)));
+                return self.dictionary.add_plain(buffer.clone(), repeat_n(true, count)).map(drop);
             }
             Page::DataPage { .. } if self.present == 0 => &[],
             Page::DataPage { def_level_encoding: RLE, .. } => take(&mut rest)?,
@@ -147,22 +160,18 @@ impl Texts {
         }
         let are_present = levels.iter().map(|level| level == present);
         match &mut self.values {
-            Values::Plain(bytes) => {
-                let mut rest = &bytes[..];
-                for is_present in are_present {
-                    rows.push(if is_present { take(&mut rest)? } else { b"" });
-                }
-                *bytes = bytes.slice_ref(rest);
-            }
+            Values::Plain(bytes) => *bytes = rows.add_plain(bytes.clone(), are_present)?,
             Values::Coded(runs) => {
                 runs.read(are_present.clone().filter(|&is_present| is_present).count(), codes)?;
-                let mut codes = codes.iter();
+                let (page, mut codes) = (rows.pages.len() as u32, codes.iter());
+                rows.pages.push(dictionary.pages.first().cloned().unwrap_or_default());
                 for is_present in are_present {
-                    rows.push(if is_present {
-                        dictionary.get(*codes.next()? as usize)?
+                    let [_, start, end] = if is_present {
+                        *dictionary.spans.get(*codes.next()? as usize)?
                     } else {
-                        b""
-                    });
+                        [0; 3]
+                    };
+                    rows.spans.push([page, start, end]);
                 }
             }
         }

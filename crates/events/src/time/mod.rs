@@ -192,7 +192,7 @@ fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
-#[inline]
+#[inline(always)]
 fn without_fraction(text: &[u8]) -> &[u8] {
     if let [b'.', fraction @ ..] = text { split_digits(fraction).1 } else { text }
 }
