@@ -33,6 +33,16 @@ test-spark:
     cargo build --release --locked
     PATH=$PWD/target/spark/bin:$PWD/target/release:$PATH scripts/with-redis python docs/spark.py
 
+# Install the last commit from git and from its packages, and use each backend crate alone
+check-install:
+    scripts/check-install
+
+# Check that everything compiles for 64-bit Arm
+check-arm:
+    scripts/need aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu
+    rustup target add aarch64-unknown-linux-gnu
+    cargo check --locked --all-targets --target aarch64-unknown-linux-gnu
+
 # Run what CI runs
 ci:
     .ci/run

@@ -1,6 +1,7 @@
 //! The `cohortkit` command.
 
 mod compare;
+mod completions;
 mod console;
 mod data;
 mod first_seen;
@@ -44,6 +45,7 @@ enum Command {
     Plan(plan::Plan),
     Gate(gate::Gate),
     AddInstructions(gate::AddInstructions),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -64,6 +66,7 @@ impl Command {
             Self::Plan(command) => command.run()?,
             Self::Gate(command) => return command.run(),
             Self::AddInstructions(command) => command.run()?,
+            Self::Completions(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -3,6 +3,7 @@
 mod compare;
 mod first_seen;
 mod gate;
+mod help;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod logs;
