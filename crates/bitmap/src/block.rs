@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use cohortkit_core::hints::prefetch;
 use fearless_simd::{Level, Simd, dispatch, prelude::*, u64x8};
 
 /// One cache line of bits, which the kernels treat as one vector.
@@ -70,6 +71,11 @@ impl Block {
         let is_new = std::mem::replace(word, *word | bit_of(id)) & bit_of(id) == 0;
         self.len += u32::from(is_new);
         is_new
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: u64) {
+        prefetch(&self.bits.words()[word_of(id)]);
     }
 
     pub fn remove(&mut self, id: u64) -> bool {

@@ -106,12 +106,20 @@ impl Bitmap {
             // While ids fall in blocks that are where their keys say, the list stays in registers.
             let (first, blocks) =
                 (self.blocks.first().map_or(0, |block| block.key), &mut self.blocks[..]);
+            let is_large = blocks.len() > CACHED_BLOCKS;
             while let Some(&id) = ids.get(index)
                 && let Some(block) = blocks.get_mut(Block::key_of(id).wrapping_sub(first) as usize)
                 && block.key == Block::key_of(id)
             {
                 report(index, block.insert(id));
                 index += 1;
+                if is_large
+                    && let Some(&ahead) = ids.get(index + AHEAD)
+                    && let Some(block) =
+                        blocks.get(Block::key_of(ahead).wrapping_sub(first) as usize)
+                {
+                    block.prefetch(ahead);
+                }
             }
             let Some(&id) = ids.get(index) else { break };
             let key = Block::key_of(id);
@@ -136,6 +144,10 @@ impl Bitmap {
         }
     }
 }
+
+/// A bitmap with more blocks than this fetches the word of the id that is [`AHEAD`].
+const CACHED_BLOCKS: usize = 256;
+const AHEAD: usize = 24;
 
 /// Moving this many list entries costs about as much as inserting a block's worth of ids.
 const SHIFTS_WORTH_MAKING: usize = 8192;

@@ -4,18 +4,23 @@
 //! memory once. A row's full block needs only the columns' stored counts. The tile's other rows go
 //! to whichever of two kernels costs less.
 
+mod labelled;
+mod listed;
 mod pairwise;
 #[cfg(test)]
 mod tests;
-mod transposed;
+mod transpose;
 
 use std::ops::Range;
 
 use cohortkit_core::{Matrix, Result, Row, Shape};
 use fearless_simd::{Level, Simd, dispatch};
-use transposed::Transposer;
+use transpose::{GROUP, Transposer};
 
-use crate::{Bitmap, block::Block};
+use crate::{
+    Bitmap,
+    block::{Block, Line},
+};
 
 /// A row's part of a tile.
 struct TileRow<'a> {
@@ -32,6 +37,20 @@ impl TileRow<'_> {
     fn cells<'a>(&self, counts: &'a mut [u64]) -> &'a mut [u64] {
         &mut counts[self.first_cell..][..self.columns.len()]
     }
+
+    /// Adds what it wants of a byte for each of a group of columns that starts at `first`.
+    #[inline(always)]
+    fn add(&self, first: usize, sums: &Line, counts: &mut [u64]) {
+        let (start, end) = (self.columns.start.max(first), self.columns.end.min(first + GROUP));
+        if start < end {
+            let cells = &mut self.cells(counts)[start - self.columns.start..][..end - start];
+            for (cell, &sum) in
+                cells.iter_mut().zip(&sums.map(u64::to_le_bytes).as_flattened()[start - first..])
+            {
+                *cell += u64::from(sum);
+            }
+        }
+    }
 }
 
 /// The columns from the first that any of these rows wants to the last.
@@ -42,7 +61,7 @@ fn columns_of(rows: &[TileRow]) -> Range<usize> {
 }
 
 pub fn count(level: Level, rows: &[Row<&Bitmap>], columns: &[&Bitmap]) -> Result<Matrix> {
-    count_with(level, rows, columns, |rows| transposed::cost(rows) < pairwise::cost(level, rows))
+    count_with(level, rows, columns, |rows| transpose::cost(rows) < pairwise::cost(level, rows))
 }
 
 pub fn count_pair(level: Level, a: &Bitmap, b: &Bitmap) -> u64 {

@@ -21,17 +21,33 @@ fn sets(seed: u64, count: usize) -> Vec<BTreeSet<u64>> {
     (0..count).map(set).collect()
 }
 
+/// Rows that share out most of two blocks. With `skew`, some overlap in one, or crowd in the other.
+fn cohorts(seed: u64, count: usize, skew: bool) -> Vec<BTreeSet<u64>> {
+    let mut sets = vec![BTreeSet::new(); count];
+    for (id, draw) in (0..2 * IDS as u64).zip(random(seed)).filter(|(_, draw)| draw >> 61 > 0) {
+        sets[if skew && id < 400 { 0 } else { draw as usize % count }].insert(id);
+    }
+    sets[0].extend((0..30).map(|id| IDS as u64 + id * 500).filter(|_| skew));
+    sets
+}
+
 #[test]
-fn both_kernels_match_a_naive_loop_at_every_simd_level() {
+fn the_kernels_match_a_naive_loop_at_every_simd_level() {
     let bitmaps = |sets: &[BTreeSet<u64>]| -> Vec<Bitmap> {
         sets.iter().map(|set| set.iter().copied().collect()).collect()
     };
-    for (seed, width) in [(1, 1), (2, 63), (3, 64), (4, 131)] {
-        let (row_sets, column_sets) = (sets(seed, 21), sets(seed + 100, width));
+    let mixed = [(1, 1), (2, 63), (3, 64), (4, 131)].map(|(seed, width)| (sets(seed, 21), width));
+    let shared =
+        [(3, false, 5), (52, false, 70), (52, true, 20), (255, false, 30), (256, false, 30)];
+    let shared = shared.map(|(rows, skew, width)| (cohorts(5, rows, skew), width));
+    for ((row_sets, width), seed) in mixed.into_iter().chain(shared).zip(101..) {
+        let column_sets = sets(seed, width);
         let (row_maps, column_maps) = (bitmaps(&row_sets), bitmaps(&column_sets));
         let columns: Vec<_> = column_maps.iter().collect();
-        let range =
-            |i: usize| if i < 12 { i.min(width)..width } else { width * i / 50..width * i / 21 };
+        let range = |i: usize| match i % 22 {
+            i @ ..12 => i.min(width)..width,
+            i => width * i / 50..width * i / 21,
+        };
         let rows = row_maps.iter().enumerate().map(|(i, set)| Row { set, columns: range(i) });
         let rows: Vec<_> = rows.collect();
 
