@@ -30,13 +30,19 @@ impl Geometry {
         self.0.blocks as usize * 64
     }
 
-    /// The offset of the 64 bytes that an id falls in, and the bits that it sets there.
+    /// The offset of the 64 bytes that an id falls in.
+    #[inline]
+    pub fn offset(&self, id: u64) -> usize {
+        block_of(hash_id(id), self.0.blocks as usize) * 64
+    }
+
+    /// That offset, and the bits that the id sets there.
     #[inline]
     pub fn locate(&self, id: u64) -> (usize, [u8; 64]) {
         let (hash, lane_sets) = (hash_id(id), &LANE_SETS[usize::from(self.0.k)]);
         let lanes = dispatch!(Level::new(), simd => pattern(simd, hash, lane_sets).to_array());
         let lanes = lanes.map(u32::to_le_bytes);
-        (block_of(hash, self.0.blocks as usize) * 64, std::array::from_fn(|i| lanes[i / 4][i % 4]))
+        (self.offset(id), std::array::from_fn(|i| lanes[i / 4][i % 4]))
     }
 }
 

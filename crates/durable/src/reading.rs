@@ -15,8 +15,8 @@ use crate::{
     catalog::{Header, Shelf},
 };
 
-/// The ids that a window's chunks span in all: 4 MiB of bits, which stays in the cache.
-const WINDOW: u64 = 1 << 25;
+/// The ids that a window's chunks span in all: 1 MiB of bits, which stays in the cache.
+const WINDOW: u64 = 1 << 23;
 
 /// More would only queue at a server, or at a disk.
 const THREADS: usize = 4;
@@ -83,7 +83,8 @@ impl DurableStore {
 
     pub(crate) fn answer_from(&self, query: &Query, sets: &[Stored]) -> Result<Answer> {
         let windows = windows(self.layout.partition(), sets);
-        let threads = thread::available_parallelism().map_or(1, usize::from);
+        // One more than the cores, since each is sometimes waiting.
+        let threads = thread::available_parallelism().map_or(1, usize::from) + 1;
         let threads = threads.min(THREADS).min(windows.len());
         let queue = Mutex::new(windows.into_iter());
         let work = || {

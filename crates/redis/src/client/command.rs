@@ -18,12 +18,14 @@ impl Script {
     }
 }
 
+#[derive(Clone)]
 pub enum Route {
     Slot(u16),
     Node(Address),
 }
 
 /// A command, and what the client must know to send it safely.
+#[derive(Clone)]
 pub struct Command {
     pub(super) words: Cmd,
     pub(super) route: Route,

@@ -6,12 +6,13 @@
 use std::{
     collections::HashMap,
     sync::atomic::{AtomicUsize, Ordering},
+    thread,
 };
 
 use cohortkit_bloom::{Bloom, Geometry, Split};
 use cohortkit_core::{Answer, Capabilities, Cohort, Error, Query, Result};
 use cohortkit_durable::{Layout, Name, Partition, Target, Window, Write};
-use redis::{FromRedisValue, Value};
+use redis::Value;
 
 use super::SLICE;
 use crate::{
@@ -19,7 +20,6 @@ use crate::{
     client::{Command, Lua, Script},
 };
 
-static READ: Lua = Lua::new(|| Script::new(include_str!("../lua/read_blocks.lua")));
 static SWAP: Lua = Lua::new(|| Script::new(include_str!("../lua/swap_blocks.lua")));
 
 /// A chunk starts with the number of ids that test-and-add has put in its last stage.
@@ -81,33 +81,73 @@ impl Filters {
         (start + offset, bits)
     }
 
-    fn read(
-        &self,
-        chunk: Name,
-        ids: impl ExactSizeIterator<Item = u64> + Clone,
-        stages: usize,
-    ) -> Command {
-        // A block costs the server about as much as a kilobyte of a whole string.
-        if ids.len() * stages > (self.length(stages).unwrap_or(0) / 1024).min(2 * SLICE) {
-            return Command::new("GET", self.redis.key(chunk));
+    /// What each chunk has for its ids, or `None` if it is lost. Many are read on two connections, so
+    /// that the server is busy with one while the other's commands are made and its replies parsed.
+    fn read(&self, reads: &[(Name, &[u64])]) -> Result<Vec<Option<Reading>>> {
+        if reads.iter().map(|read| read.1.len()).sum::<usize>() < SLICE {
+            return self.read_blocks(reads);
         }
-        let offsets = (0..stages)
-            .flat_map(|stage| ids.clone().map(move |id| self.locate(stage, id).0 as u32));
-        Command::script(&READ, &[self.redis.key(chunk)])
-            .arg(Vec::from_iter(offsets.flat_map(u32::to_le_bytes)))
+        let read = |reads: &[_]| -> Result<Vec<_>> {
+            let slices = reads.chunks(16).map(|reads| self.read_blocks(reads));
+            Ok(slices.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        };
+        let (first, second) = reads.split_at(reads.len() / 2);
+        thread::scope(|scope| {
+            let (second, mut readings) = (scope.spawn(|| read(second)), read(first)?);
+            readings.extend(second.join().expect("no reader panics")?);
+            Ok(readings)
+        })
     }
 
-    /// `None` if the chunk is lost.
-    fn reading(&self, chunk: Name, reply: Value) -> Result<Option<Reading>> {
-        let (is_whole, (length, bytes)) = match reply {
-            Value::BulkString(string) => (true, (string.len(), string)),
-            reply => (false, FromRedisValue::from_redis_value(reply).unwrap_or_default()),
-        };
-        match (1..=self.stages.len()).find(|&stages| self.length(stages) == Some(length)) {
-            Some(stages) => Ok(Some(Reading { stages, bytes, is_whole })),
-            None if length == 0 => Ok(None),
-            None => Err(self.redis.foreign(chunk)),
+    /// Blocks are asked for in as many stages as any chunk has been seen to have, so one that has
+    /// grown since is read again.
+    fn read_blocks(&self, reads: &[(Name, &[u64])]) -> Result<Vec<Option<Reading>>> {
+        let (stages, mut commands) = (self.stages_seen.load(Ordering::Relaxed), Vec::new());
+        // A block costs the server about as much as a kilobyte of a whole string.
+        let is_whole = |ids: &[u64]| ids.len() * stages > self.length(stages).unwrap_or(0) / 1024;
+        for &(chunk, ids) in reads {
+            let key = self.redis.key(chunk);
+            if is_whole(ids) {
+                commands.push(Command::new("GET", key));
+                continue;
+            }
+            // The length comes first: every stage before the last is then known to be final.
+            commands.push(Command::new("STRLEN", key.clone()));
+            let range = Command::new("GETRANGE", key);
+            commands.push(range.clone().arg((0, COUNTER - 1)));
+            for (geometry, start) in &self.stages[..stages] {
+                let offsets = ids.iter().map(|&id| start + geometry.offset(id));
+                commands.extend(offsets.map(|offset| range.clone().arg((offset, offset + 63))));
+            }
         }
+        let mut replies = self.redis.query::<Value>(commands)?.into_iter();
+        let string = |reply| if let Value::BulkString(bytes) = reply { bytes } else { Vec::new() };
+        let mut readings = Vec::new();
+        for &(chunk, ids) in reads {
+            let (length, bytes) = match replies.next().unwrap_or(Value::Nil) {
+                Value::Int(length) => {
+                    let pieces = replies.by_ref().take(1 + stages * ids.len()).map(string);
+                    (length as usize, Vec::from_iter(pieces).concat())
+                }
+                whole => (0, string(whole)),
+            };
+            let is_whole = is_whole(ids);
+            let length = if is_whole { bytes.len() } else { length };
+            readings.push(
+                match (1..=self.stages.len()).find(|&n| self.length(n) == Some(length)) {
+                    Some(found) if found > stages && !is_whole => {
+                        self.stages_seen.fetch_max(found, Ordering::Relaxed);
+                        self.read_blocks(&[(chunk, ids)])?.pop().flatten()
+                    }
+                    Some(stages) => Some(Reading { stages, bytes, is_whole }).filter(|it| {
+                        is_whole || it.bytes.len() >= COUNTER + stages * ids.len() * 64
+                    }),
+                    None if length == 0 => None,
+                    None => return Err(self.redis.foreign(chunk)),
+                },
+            );
+        }
+        Ok(readings)
     }
 
     /// An id's offset and bits in a stage, and the block there. It was the `nth` of those `read`.
@@ -121,12 +161,6 @@ impl Filters {
         let (offset, bits) = self.locate(stage, id);
         let at = if reading.is_whole { offset } else { COUNTER + (stage * read + nth) * 64 };
         (offset, bits, reading.bytes[at..].as_chunks().0[0])
-    }
-
-    /// Whether a chunk turned out to have stages whose blocks were not asked for.
-    fn is_short(&self, reading: &Reading, stages_asked: usize) -> bool {
-        self.stages_seen.fetch_max(reading.stages, Ordering::Relaxed);
-        !reading.is_whole && stages_asked < reading.stages
     }
 
     /// Takes the rows whose ids are old out of `open`, and gives the changes that add the others,
@@ -162,11 +196,13 @@ impl Filters {
             Error::TooLarge("the Bloom filter has grown hundreds of times past its capacity".into())
         };
         let longer = self.length(stages + 1).ok_or_else(full)?;
-        let mut packed = Vec::<u8>::with_capacity(changes.len() * 136);
+        let mut packed = Vec::<u8>::with_capacity(changes.len() * 150);
         for Change { offset, old, new, rows } in changes {
-            let numbers = [*offset, rows.iter().filter(|row| row.1).count()]
-                .map(|number| (number as u32).to_le_bytes());
-            packed.extend([numbers.as_flattened(), old, new].into_iter().flatten());
+            let ids = rows.iter().filter(|row| row.1).count() as u32;
+            packed.extend_from_slice(format!("{offset}\0{}\0", offset + 63).as_bytes());
+            [&ids.to_le_bytes()[..], old, new]
+                .iter()
+                .for_each(|field| packed.extend_from_slice(field));
         }
         let sizes = (self.length(stages), self.stages[stages - 1].0.capacity(), longer);
         let grows = if changes.is_empty() { longer } else { 0 };
@@ -222,26 +258,19 @@ impl Layout for Filters {
         })
     }
 
-    fn contains(&self, reads: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
-        let (mut found, mut open) = (vec![None; reads.len()], Vec::from_iter(0..reads.len()));
-        while !open.is_empty() {
-            let stages = self.stages_seen.load(Ordering::Relaxed);
-            let busy = in_flight(open.iter().copied(), |at| reads[at].1.len());
-            open.drain(..busy.len());
-            let read =
-                |&at: &usize| self.read(reads[at].0.chunk, reads[at].1.iter().copied(), stages);
-            for (&at, reply) in busy.iter().zip(self.redis.query(busy.iter().map(read))?) {
-                let (Target { chunk, .. }, ids) = reads[at];
-                let Some(reading) = self.reading(chunk, reply)? else { continue };
-                if self.is_short(&reading, stages) {
-                    open.push(at);
-                    continue;
-                }
-                let holds = |(nth, &id): (usize, &u64)| {
-                    let find = |stage| self.find(&reading, stage, id, (nth, ids.len()));
+    fn contains(&self, mut reads: &[Write]) -> Result<Vec<Option<Vec<bool>>>> {
+        let mut found = Vec::new();
+        while !reads.is_empty() {
+            let busy = in_flight(0..reads.len(), |at| reads[at].1.len()).len();
+            let busy = reads.split_off(..busy).unwrap_or_default();
+            let busy = Vec::from_iter(busy.iter().map(|&(target, ids)| (target.chunk, ids)));
+            for (reading, (_, ids)) in self.read(&busy)?.iter().zip(busy) {
+                let holds = |reading: &Reading, nth| {
+                    let find = |stage| self.find(reading, stage, ids[nth], (nth, ids.len()));
                     (0..reading.stages).map(find).any(|(_, bits, block)| has(&block, &bits))
                 };
-                found[at] = Some(ids.iter().enumerate().map(holds).collect());
+                let all = |reading| (0..ids.len()).map(|nth| holds(reading, nth)).collect();
+                found.push(reading.as_ref().map(all));
             }
         }
         Ok(found)
@@ -257,27 +286,23 @@ impl Layout for Filters {
         // Each write's rows that are not settled.
         let mut open = Vec::from_iter(writes.iter().map(|(_, ids)| Vec::from_iter(0..ids.len())));
         loop {
-            let stages = self.stages_seen.load(Ordering::Relaxed);
             let busy = (0..writes.len()).filter(|&at| !open[at].is_empty());
             let busy = in_flight(busy, |at| open[at].len());
             if busy.is_empty() {
                 return Ok(marks);
             }
-            let read = |&at: &usize| {
-                self.read(writes[at].0.chunk, open[at].iter().map(|&row| writes[at].1[row]), stages)
-            };
-            let replies = self.redis.query::<Value>(busy.iter().map(read))?;
+            let ids = |&at: &usize| Vec::from_iter(open[at].iter().map(|&row| writes[at].1[row]));
+            let ids = Vec::from_iter(busy.iter().map(ids));
+            let reads = busy.iter().zip(&ids).map(|(&at, ids)| (writes[at].0.chunk, &ids[..]));
+            let readings = self.read(&Vec::from_iter(reads))?;
 
             let (mut swaps, mut sent) = (Vec::new(), Vec::new());
-            for (at, reply) in busy.into_iter().zip(replies) {
+            for (at, reading) in busy.into_iter().zip(readings) {
                 let (Target { chunk, .. }, ids) = writes[at];
-                let Some(reading) = self.reading(chunk, reply)? else {
+                let Some(reading) = reading else {
                     (marks[at], open[at]) = (None, Vec::new());
                     continue;
                 };
-                if self.is_short(&reading, stages) {
-                    continue;
-                }
                 let mut changes = self.decide(&reading, ids, &mut open[at]);
                 let mut must_grow = changes.is_empty() && !open[at].is_empty();
                 while std::mem::take(&mut must_grow) || !changes.is_empty() {

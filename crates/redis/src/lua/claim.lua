@@ -7,7 +7,8 @@ if not began or now - began >= tonumber(ARGV[1]) then
     redis.call('UNLINK', KEYS[2])
     redis.call('RENAME', KEYS[1], KEYS[2])
   end
-  redis.call('HSET', KEYS[1], '', now)
+  -- A long value keeps Redis from using its small encoding, which is searched field by field.
+  redis.call('HSET', KEYS[1], '', now .. string.rep(' ', 64))
 end
 local packed, users, made = ARGV[2], {}, {}
 for i = 1, #packed / 16 do users[i] = packed:sub(i * 16 - 15, i * 16 - 8) end
