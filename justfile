@@ -67,13 +67,22 @@ prove-gate:
 bench name pattern="":
     cargo bench --package cohortkit-benches --bench {{ name }} -- '{{ pattern }}'
 
-# Measure everything again, and regenerate reports/
+# Measure every speed target beside its peers, and regenerate all of reports/
+speed: reports reading time-first-seen load
+
+# Measure the kernels, the backends and Redis, or only the part named: kernels, memory or redis
 reports *parts:
     scripts/reports {{ parts }}
 
 # Time logs and questions beside ClickHouse, DuckDB and Polars, for reports/reading.md and questions.md
 reading *cases:
     scripts/reading {{ cases }}
+
+# Time `cohortkit first-seen` in each place, and fill a Bloom filter with 507 million ids, for reports/first-seen.md
+time-first-seen:
+    scripts/need python3 python3
+    cargo build --release --locked --package cohortkit
+    scripts/with-redis scripts/time-first-seen target/release/cohortkit
 
 # Stream events into `cohortkit serve` on a file and on Redis, or only in the cases named, for reports/serve.md
 load *cases:

@@ -16,7 +16,12 @@ pub struct Completions {
 impl Completions {
     pub fn run(self) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::Command::command(), "cohortkit", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut crate::Command::command(),
+            "cohortkit",
+            &mut script,
+        );
         console::print(&String::from_utf8(script)?)
     }
 }

@@ -18,6 +18,7 @@ const SERVERS: [(&str, &str); 2] = [("7", "Redis 7.0"), ("8", "Redis 8")];
 struct Page {
     matrix: String,
     load: String,
+    first_seen: String,
     /// Each title, and its table.
     comparisons: Vec<(String, String)>,
 }
@@ -26,22 +27,19 @@ pub fn render() -> Result<()> {
     let mut matrix =
         Table::new(["Server", "Ids", "Counted", "Time", "Ratio", "Target", "Memory", "Moved"]);
     let mut load = Table::new(["Server", "Ids", "cohortkit", "SETBIT", "Ratio", "Target"]);
+    let mut first_seen =
+        Table::new(["Server", "New", "Marked", "Events/s", "Ratio", "Target", "Bytes/event"]);
     let mut comparisons = Vec::new();
     for (server, title) in SERVERS {
         let timings: Vec<Timing> = files::load(&format!("kernels-redis-{server}"))?;
+        first_seen.rows.extend(first_seen_rows(title, &timings)?);
         for (ids, target) in [("sequential", 20), ("shuffled", if server == "7" { 8 } else { 3 })] {
-            let find = |work: &str, library: &str| {
-                let found = timings.iter().find(|timing| {
-                    timing.work == format!("redis-{work}/{ids}") && timing.library == library
-                });
-                found.with_context(|| format!("{work} was not run for {library}"))
-            };
-            let verdict = |times: f64, target: u8| {
-                format!("{target}×, {}", if times >= target.into() { "met" } else { "not met" })
-            };
+            let find =
+                |work: &str, library: &str| find(&timings, &format!("{work}/{ids}"), library);
             let ways = [
-                ("cohortkit", "here, after fetching"),
-                ("cohortkit-server", "in the server"),
+                ("cohortkit", "here, from the periods"),
+                ("cohortkit-stored", "here, with stored cohorts"),
+                ("cohortkit-server", "in the server, with stored cohorts"),
                 ("BITOP", "by the recipe"),
             ];
             for (library, way) in ways {
@@ -85,9 +83,49 @@ pub fn render() -> Result<()> {
     }
     page::publish(
         "redis",
-        Page { matrix: matrix.to_markdown(), load: load.to_markdown(), comparisons },
+        Page {
+            matrix: matrix.to_markdown(),
+            load: load.to_markdown(),
+            first_seen: first_seen.to_markdown(),
+            comparisons,
+        },
         &[],
     )
+}
+
+fn find<'a>(timings: &'a [Timing], work: &str, library: &str) -> Result<&'a Timing> {
+    let is_it = |it: &&Timing| it.work == format!("redis-{work}") && it.library == library;
+    timings.iter().find(is_it).with_context(|| format!("{work} was not run for {library}"))
+}
+
+fn verdict(times: f64, target: u8) -> String {
+    format!("{target}×, {}", if times >= target.into() { "met" } else { "not met" })
+}
+
+fn first_seen_rows(server: &str, timings: &[Timing]) -> Result<Vec<Vec<String>>> {
+    let ways = [
+        ("cohortkit", "by a worker"),
+        ("cohortkit-event-ids", "with event ids"),
+        ("BITFIELD", "by the recipe"),
+    ];
+    let mut rows = Vec::new();
+    for percent_new in [1, 10, 100] {
+        let find = |library| find(timings, &format!("first-seen/{percent_new}"), library);
+        for (library, way) in ways {
+            let run = find(library)?;
+            let times = find("BITFIELD")?.nanoseconds / run.nanoseconds;
+            rows.push(vec![
+                server.into(),
+                format!("{percent_new}%"),
+                way.into(),
+                count((1e6 / run.nanoseconds) as u64 * 1000),
+                ratio(times),
+                if library == "BITFIELD" { String::new() } else { verdict(times, 2) },
+                run.notes.get("moved").map_or("-".into(), u64::to_string),
+            ]);
+        }
+    }
+    Ok(rows)
 }
 
 fn backends(results: &Results) -> Table {
