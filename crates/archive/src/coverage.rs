@@ -23,6 +23,9 @@ pub struct Coverage {
     /// Whether a feed has had an event on the day that it happened.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_live: bool,
+    /// Days before the first, and apart from it, of which a feed has stored events.
+    #[serde(default, skip_serializing_if = "RangeSet::is_empty")]
+    pub early: RangeSet<i32>,
 }
 
 impl Coverage {

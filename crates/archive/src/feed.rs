@@ -30,7 +30,8 @@ pub const MAX_TEXT: usize = 1024;
 /// An archive is *live* once it has been fed an event on the day that it happened. From then on a
 /// feed covers the days on which it runs, and late events cover nothing. Until then, a feed's logs
 /// are one history, which covers the days from its first to its last, but fills no earlier gap.
-/// Either way, an event from before the archive's first day extends it back with no gap.
+/// A history extends the archive back to its first event. A live one goes back only over days that
+/// each have events, so that a straggler does not make the days after it read as 0.
 pub struct Feed {
     archive: Archive,
     /// In hours if the archive has them, and otherwise in days.
@@ -77,18 +78,21 @@ impl Feed {
         let present = self.calendar.period(now)?.index;
         let is_live = coverage.is_live || taken.iter().any(|log| day(log.latest_event()) >= today);
         let mut covered = RangeSet::from_iter(is_live.then_some(present..present + 1));
-        for events in taken.iter().map(|log| log.timeline().indexes()) {
-            if let Some(first_day) = first_day
-                && self.days(events.clone()).start < first_day
-            {
-                let recorded = self.archive.store.recorded(self.calendar.unit())?;
-                let first = periods(&self.calendar, first_day..first_day + 1)?;
-                // Hours begin with the first event's, and dropped periods are not recorded.
-                let end = recorded
-                    .first()
-                    .map_or(first.start, |it| it.index.clamp(first.start, first.end));
-                covered.insert(events.start..end);
+        let mut early = coverage.early.clone();
+        if let Some(first_day) = first_day {
+            for log in taken.iter().filter(|log| day(log.earliest_event()) < first_day) {
+                match coverage.is_live {
+                    true => early.extend(self.days_with_events(log)),
+                    false => early.insert(day(log.earliest_event())..first_day),
+                }
             }
+            if let Some(start) = early.get(&(first_day - 1)).map(|run| run.start) {
+                covered.insert(self.periods_before(start..first_day)?);
+                early.remove(start..first_day);
+            }
+            early.remove(first_day..i32::MAX);
+        }
+        for events in taken.iter().map(|log| log.timeline().indexes()) {
             let new = events.start.max(self.frontier)..events.end.min(present + 1);
             if !coverage.is_live && !new.is_empty() {
                 let old = self.history.take().unwrap_or(new.clone());
@@ -100,10 +104,11 @@ impl Feed {
         self.record(&covered)?;
         let days = Vec::from_iter(covered.into_iter().map(|run| self.days(run)));
         let is_new = |days| coverage.days.gaps(days).next().is_some();
-        if is_live != coverage.is_live || days.iter().any(is_new) {
+        if is_live != coverage.is_live || early != coverage.early || days.iter().any(is_new) {
             self.archive.change_coverage(|coverage| {
                 coverage.days.extend(days.iter().cloned());
                 coverage.is_live |= is_live;
+                coverage.early.clone_from(&early);
             })?;
         }
         self.archive.store.commit().map(|()| verdicts)
@@ -161,6 +166,20 @@ impl Feed {
             start += log.users().len();
         }
         Ok(())
+    }
+
+    fn days_with_events(&self, log: &Activity) -> Vec<Range<i32>> {
+        let busy = log.timeline().indexes().zip(log.periods()).filter(|(_, it)| !it.active.is_empty());
+        busy.map(|(index, _)| self.days(index..index + 1)).collect()
+    }
+
+    /// The periods from the start of some days that end where the archive begins.
+    fn periods_before(&self, days: Range<i32>) -> Result<Range<i32>> {
+        let recorded = self.archive.store.recorded(self.calendar.unit())?;
+        let first = periods(&self.calendar, days.end..days.end + 1)?;
+        // Hours begin with the first event's, and dropped periods are not recorded.
+        let end = recorded.first().map_or(first.start, |it| it.index.clamp(first.start, first.end));
+        Ok(periods(&self.calendar, days)?.start..end)
     }
 
     /// Records the periods, of every unit, that these runs touch. Only new ones cost a write.

@@ -85,7 +85,17 @@ impl Archive {
                  if nothing happened then, say so with `ingest --covers`"
             )
         });
-        Ok(unfinished.into_iter().chain(gaps).collect())
+        let coverage = self.coverage()?;
+        let first = coverage.span().map_or(i32::MIN, |days| days.start);
+        let early = coverage.early.first().filter(|days| days.start < first).map(|days| {
+            format!(
+                "events from before the store's first day are kept, but their days are not shown: \
+                 once all have been sent, say so with `ingest --covers {}..{}`",
+                date(days.start),
+                date(first - 1)
+            )
+        });
+        Ok(unfinished.into_iter().chain(gaps).chain(early).collect())
     }
 
     /// What it holds in one unit, from the first period ever covered up to a day that is taken as

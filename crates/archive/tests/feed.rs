@@ -72,6 +72,21 @@ fn a_history_in_any_order_covers_its_own_days_and_not_the_present() {
 }
 
 #[test]
+fn a_straggler_from_before_a_live_store_began_makes_no_day_zero() {
+    let (site, now) = (Site::new(&[Unit::Day]), at(3, 9));
+    let mut feed = site.feed();
+    site.add(&mut feed, "ada", now, now).unwrap();
+    site.add(&mut feed, "bob", at(0, 9), now).unwrap();
+    site.add(&mut feed, "bob", at(1, 9), now).unwrap();
+    assert_eq!(site.active(Unit::Day), "1");
+    assert!(site.archive().explain_missing().unwrap()[0].contains("2026-06-01..2026-06-03"));
+
+    site.add(&mut site.feed(), "eve", at(2, 9), now).unwrap();
+    assert_eq!(site.active(Unit::Day), "1111");
+    assert!(site.archive().explain_missing().unwrap().is_empty());
+}
+
+#[test]
 fn hours_are_covered_one_by_one() {
     let site = Site::new(&[Unit::Hour, Unit::Day]);
     let mut feed = site.feed();
