@@ -169,7 +169,8 @@ impl Feed {
     }
 
     fn days_with_events(&self, log: &Activity) -> Vec<Range<i32>> {
-        let busy = log.timeline().indexes().zip(log.periods()).filter(|(_, it)| !it.active.is_empty());
+        let busy =
+            log.timeline().indexes().zip(log.periods()).filter(|(_, it)| !it.active.is_empty());
         busy.map(|(index, _)| self.days(index..index + 1)).collect()
     }
 

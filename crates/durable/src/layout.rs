@@ -1,6 +1,7 @@
-use std::{borrow::Cow, collections::HashMap, ops::Range};
+use std::{borrow::Cow, ops::Range};
 
 use cohortkit_core::{Answer, Capabilities, Cohort, Key, Operation, Query, Result, hash_id};
+use foldhash::HashMap;
 
 use crate::Name;
 

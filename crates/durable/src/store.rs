@@ -153,7 +153,12 @@ impl Store for DurableStore {
     }
 
     fn subjects(&self) -> Result<Vec<Subject>> {
-        let subjects = self.keys()?.into_iter().filter_map(|key| key.subject().cloned());
+        let header = self.header()?;
+        let (shelves, mut names) = (header.shelves(), foldhash::HashMap::default());
+        for (index, shelf) in header.indexes(&*self.space, &shelves)?.into_iter().zip(shelves) {
+            names.extend(index.into_iter().flatten().map(|(name, _)| (name, shelf)));
+        }
+        let subjects = names.iter().filter_map(|(name, shelf)| shelf.key(name).subject().cloned());
         Ok(BTreeSet::from_iter(subjects).into_iter().collect())
     }
 

@@ -37,7 +37,20 @@ impl Pending {
 }
 
 pub fn deal(partition: Partition, ids: &[u64], parts: &mut Parts) {
-    ids.iter().for_each(|&id| parts.entry(partition.part(id)).or_default().push(id));
+    let mut rest = ids;
+    while let Some(&first) = rest.first() {
+        let (part, more) = (partition.part(first), rest[1..].iter());
+        let together = match partition {
+            Partition::Ranges(width) => more
+                .take_while(|id| id.checked_sub(part * width).is_some_and(|at| at < width))
+                .count(),
+            Partition::Hashed(_) => 0,
+        };
+        parts
+            .entry(part)
+            .or_default()
+            .extend_from_slice(rest.split_off(..=together).unwrap_or_default());
+    }
 }
 
 impl DurableStore {
@@ -166,6 +179,9 @@ impl DurableStore {
 
 /// Turns writes to dropped periods into writes to the earlier sets.
 fn redirect(header: &Header, sets: BTreeMap<Key, Parts>) -> BTreeMap<Key, Parts> {
+    if sets.keys().all(|key| !matches!(key, Key::Period(_, period) if header.is_dropped(*period))) {
+        return sets;
+    }
     let mut redirected = BTreeMap::<Key, Parts>::new();
     for (key, parts) in sets {
         let set = redirected.entry(header.destination(&key)).or_default();
