@@ -47,7 +47,7 @@ pub struct FirstSeen {
     /// Users who are never new: one id a line, or a table
     #[arg(long, value_name = "FILE")]
     known: Option<PathBuf>,
-    /// set, bitmap or roaring, which are exact, or bloom [default: the store's, or bitmap]
+    /// set, bitmap or roaring, which are exact, or bloom [default: an exact one, or the store's]
     #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
     backend: Option<String>,
     /// The users that the Bloom filter is sized for; it grows past them [default: 10M]
@@ -72,18 +72,28 @@ impl FirstSeen {
             first_seen.commit()?;
         }
         let mut fill = filter.map(|filter| Fill::new(filter, &first_seen)).transpose()?;
-        let watch = |tally: &Tally| fill.iter_mut().for_each(|fill| fill.watch(tally));
+        let (mut named, mut is_first) = (self.user.clone(), true);
+        let watch = |tally: &Tally| {
+            fill.iter_mut().for_each(|fill| fill.watch(tally));
+            let column = &tally.user_column;
+            if tally.rows > 0 && named.replace(column.clone()).as_ref() != Some(column) {
+                console::notice(format_args!("note: the users are in {column:?}"));
+            }
+            if tally.rows > 0 && std::mem::take(&mut is_first) && tally.anonymous == tally.rows {
+                console::notice(format_args!("note: no row so far has a user in {column:?}"));
+            }
+        };
 
         let Self { user, event_id, flag, skip_bad_rows, only_new, .. } = self;
-        let options = Options { user: user.clone(), ..Options::default() };
         let rows = Relay { user, event_id, flag, skip_bad_rows };
         let mut marker = Marker { rows, only_new, ..Marker::new(first_seen) };
         match topics {
             Some(topics) => topics.relay(&mut marker, watch)?,
             None => {
                 for mut summary in marker.pipe(sources, console::output(), watch)? {
-                    summary.anonymous = 0;
-                    logs::explain(&options, &summary);
+                    // These are told elsewhere.
+                    (summary.anonymous, summary.columns) = Default::default();
+                    logs::explain(&Options::default(), &summary);
                 }
             }
         }
@@ -107,7 +117,8 @@ impl FirstSeen {
         let stored = place.as_ref().map(|place| place.open()).transpose()?.flatten();
         let stored = stored.map(|store| store.structure().clone());
         let name = match (self.backend.as_deref(), &stored) {
-            (None, None) => "bitmap",
+            (None, None) if place.is_none() => "bitmap",
+            (None, None) => store::USUAL_BACKEND,
             (None, Some(stored)) => &stored.backend,
             (Some(asked), Some(stored)) if store::is_family(asked, &stored.backend) => {
                 &stored.backend
@@ -121,6 +132,9 @@ impl FirstSeen {
             .context("first-seen must know who is in a set")?;
         if backend.capabilities().exact && (self.capacity.is_some() || self.error_rate.is_some()) {
             bail!("--capacity and --error-rate are for --backend bloom: {name} is exact");
+        }
+        if self.capacity == Some(0) {
+            bail!("--capacity must be at least 1");
         }
         if let Some(rate) = self.error_rate {
             backend = Backend::named(&format!("bloom-{rate}")).context("--error-rate")?;
@@ -162,12 +176,12 @@ struct Fill {
 impl Fill {
     fn new(filter: Filter, first_seen: &cohortkit_live::FirstSeen) -> Result<Self> {
         let at_start = first_seen.count()?.value as u64;
-        Ok(Self { tenths: at_start * 10 / filter.capacity.max(1), filter, at_start })
+        Ok(Self { tenths: at_start * 10 / filter.capacity, filter, at_start })
     }
 
     /// Other workers' users are not in this count.
     fn watch(&mut self, tally: &Tally) {
-        let tenths = (self.at_start + tally.new) * 10 / self.filter.capacity.max(1);
+        let tenths = (self.at_start + tally.new) * 10 / self.filter.capacity;
         if tenths >= if self.tenths < 10 { self.tenths + 1 } else { 2 * self.tenths } {
             self.tenths = tenths;
             console::notice(format_args!(

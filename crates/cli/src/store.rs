@@ -11,6 +11,9 @@ use cohortkit_durable::{DurableStore, Structure};
 
 use crate::console;
 
+/// Every command creates the same one, so any may be the first.
+pub const USUAL_BACKEND: &str = "roaring";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Stores")]
 pub struct StoreFlags {
@@ -112,7 +115,7 @@ impl Shape {
         usual_capacity: Option<u64>,
     ) -> Result<DurableStore> {
         let name = stored.as_ref().map(|stored| &*stored.backend).or(self.backend.as_deref());
-        let backend = Backend::named(name.unwrap_or("roaring"))?;
+        let backend = Backend::named(name.unwrap_or(USUAL_BACKEND))?;
         let capacity = self.capacity.or(stored.and_then(|it| it.capacity)).or(usual_capacity);
         let capacity = match (backend.capabilities().backend, self.capacity) {
             ("bloom", _) => capacity.context("a new Bloom store needs --capacity")?,

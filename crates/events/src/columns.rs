@@ -152,6 +152,21 @@ impl Columns {
         Ok(columns)
     }
 
+    /// Fails if the user is only a guess at an inner field. Where few records have been seen, they
+    /// may be anonymous ones, and the guess something else's id.
+    pub fn require_sure_user(&self, options: &Options) -> Result<(), String> {
+        let name = &self.names[self.user];
+        let is_sure =
+            ["userid", "uid", "distinctid"].iter().any(|end| simplified(name).ends_with(end));
+        match options.user.is_some() || is_sure || is_usual_user(name) {
+            true => Ok(()),
+            false => Err(format!(
+                "\"{}\" may or may not be the user: name the field with --user",
+                excerpt(name.as_bytes())
+            )),
+        }
+    }
+
     /// The event's column, then the segments'.
     pub fn labels(&self) -> impl Iterator<Item = usize> {
         self.event.iter().chain(&self.segments).copied()

@@ -28,6 +28,8 @@ pub struct Scan<'a> {
     pub sink: &'a mut Sink<'a>,
     /// If the records' own text is to be passed on.
     pub frame: Option<Frame>,
+    /// Whether it is a few records of a longer log.
+    pub is_excerpt: bool,
 }
 
 /// The columns that were read, with those still awaited. There are none if the source is empty.
@@ -37,7 +39,7 @@ pub type Scanned = Result<Option<Columns>, Error>;
 type Seeking = fn(Scan, File, &Progress) -> Scanned;
 
 pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) -> Scanned {
-    let Source { name: file, bytes, progress, frame, .. } = source;
+    let Source { name: file, bytes, progress, frame, is_excerpt } = source;
     let failed = |cause: io::Error| Error::io(&file, cause);
     let is_relayed = frame.is_some();
     // A file has all its text at hand.
@@ -46,7 +48,7 @@ pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) ->
         Some(_) if is_relayed => Err(io::Error::other("only rows of CSV or JSON can be passed on")),
         parser => Ok(parser),
     };
-    let scan = Scan { file: file.clone(), options, sink, frame };
+    let scan = Scan { file: file.clone(), options, sink, frame, is_excerpt };
     let stream: Stream = match bytes {
         Bytes::Stream(stream) => stream,
         Bytes::File(path, _) => {

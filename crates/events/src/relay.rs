@@ -51,7 +51,7 @@ impl Relay {
         let source = Source { frame: Some(self.frame()?), ..source };
         let mut is_wanted = true;
         let scanned = format::scan(source, &options, &mut |rows: &mut Rows| {
-            let records = rows.keeper.as_mut().map(Keeper::take).unwrap_or_default();
+            let records = Records::take(rows);
             summary.events += records.users.len() as u64;
             summary.anonymous += (records.len() - records.users.len()) as u64;
             summary.bad_rows += rows.bad;
@@ -139,7 +139,8 @@ impl Frame {
         let first = &first[..first_line_end(first)];
         let is_numbered = options.user.as_deref().and_then(columns::number).is_some();
         // A lone column's first line must not be marked as a user if it may be a name.
-        let looks_like_id = first.iter().any(|byte| byte.is_ascii_digit() || *byte == b'@');
+        let looks_like_id = first.iter().any(|byte| byte.is_ascii_digit() || *byte == b'@')
+            && !first.trim_ascii().ends_with(b"}");
         if found.text.is_empty() && !is_numbered {
             let shown = excerpt_of_line(first);
             match options.user.iter().chain(&options.segments).next() {
@@ -174,6 +175,8 @@ pub struct Records {
     pub users: Ids,
     /// The fingerprint of each of those rows' event ids, if a column of them was named.
     pub event_ids: Vec<u64>,
+    /// The name of the users' column.
+    pub user_column: String,
     /// Each row's text up to its flag, end to end.
     stems: Vec<u8>,
     /// Where each ends, and whether it has a user.
@@ -182,6 +185,12 @@ pub struct Records {
 }
 
 impl Records {
+    pub(crate) fn take(rows: &mut Rows) -> Self {
+        let Some(Keeper { frame, records }) = &mut rows.keeper else { return Self::default() };
+        let user_column = rows.layout.columns.chosen().user;
+        Self { text: frame.text.clone(), user_column, ..std::mem::take(records) }
+    }
+
     /// The number of rows, anonymous ones included.
     pub fn len(&self) -> usize {
         self.ends.len()
@@ -266,9 +275,5 @@ impl Keeper {
         stem(&mut records.stems);
         records.ends.push((records.stems.len(), user.is_some()));
         Ok(())
-    }
-
-    pub fn take(&mut self) -> Records {
-        Records { text: self.frame.text.clone(), ..std::mem::take(&mut self.records) }
     }
 }

@@ -57,6 +57,7 @@ impl FirstSeen {
     /// The same for rows that each have an identity of their own, such as [`Id::fingerprint`] of an
     /// event's id. A durable store gives a row the same answer whenever and wherever it is tried
     /// again, even after a commit, for at least [`JOURNAL_LIFE`](cohortkit_durable::JOURNAL_LIFE).
+    /// For that a file is committed at once, with any earlier marks.
     pub fn mark_events(&mut self, users: &Ids, event_ids: &[u64]) -> Result<Vec<bool>> {
         if users.len() != event_ids.len() {
             return Err(Error::Invalid("each row needs one user and one event id".into()));

@@ -81,7 +81,8 @@ impl Shared {
         let standing = journal.tokens(&select(&old))?.into_iter().chain(made);
         old.iter().chain(&fresh).zip(standing).for_each(|(&at, token)| tokens[at] = token);
         self.store.insert(&Key::Seen, &select(&fresh))?;
-        self.store.flush()?;
+        // No mark may be given out that a crash could take back.
+        self.store.commit()?;
         let is_first = |(&at, &id): (&usize, &u64)| tokens[at] == Some(row_token(id));
         Ok(of_row.iter().zip(event_ids).map(is_first).collect())
     }

@@ -88,8 +88,8 @@ impl Space for Redis {
     }
 
     fn is_empty(&self) -> Result<bool> {
-        // Only presence's paths start with a p, and they are no part of a store.
-        Ok(self.ledger.is_some() || self.scan(&format!("{}[^p]*", self.prefix), true)?.is_empty())
+        // Only presence's paths and workers' start with a p or a w, and they are no part of a store.
+        Ok(self.ledger.is_some() || self.scan(&format!("{}[^pw]*", self.prefix), true)?.is_empty())
     }
 
     fn commit(&self) -> Result<()> {

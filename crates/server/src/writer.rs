@@ -197,8 +197,15 @@ impl Handles {
         errands: &[Errand<Rows, Vec<bool>>],
     ) -> Result<Vec<Result<Vec<bool>>>> {
         let mut first_seen = self.first_seen.take().map_or_else(|| first_seen(app), Ok)?;
+        // All that have event ids go first and together, since that is a commit of its own.
+        let (mut users, mut event_ids) = (Ids::default(), Vec::new());
+        for Errand { input: (own, ids), .. } in errands.iter().filter(|it| it.input.1.is_some()) {
+            users.extend(own.iter());
+            event_ids.extend(ids.iter().flatten());
+        }
+        let mut identified = first_seen.mark_events(&users, &event_ids)?.into_iter();
         let marks = errands.iter().map(|errand| match &errand.input {
-            (users, Some(event_ids)) => first_seen.mark_events(users, event_ids).map(Ok),
+            (users, Some(_)) => Ok(Ok(identified.by_ref().take(users.len()).collect())),
             (users, None) => first_seen.mark(users).map(Ok),
         });
         let marks = marks.collect::<Result<_>>()?;

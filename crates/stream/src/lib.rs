@@ -5,7 +5,7 @@ pub mod kafka;
 mod pipe;
 mod queue;
 
-use cohortkit_events::Relay;
+use cohortkit_events::{Records, Relay};
 use cohortkit_live::FirstSeen;
 
 /// Passes rows on with their marks. A batch's users are committed only once it has been passed on.
@@ -28,7 +28,7 @@ impl Marker {
 }
 
 /// Counts of rows.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Tally {
     /// Those that were marked.
@@ -39,10 +39,14 @@ pub struct Tally {
     pub anonymous: u64,
     /// Messages that were no rows, and went to the dead-letter topic.
     pub unreadable: u64,
+    /// The column in which the latest rows' users were.
+    pub user_column: String,
 }
 
 impl Tally {
-    fn add(&mut self, rows: usize, marks: &[bool]) {
+    fn add(&mut self, batch: &[Records], marks: &[bool]) {
+        let rows: usize = batch.iter().map(Records::len).sum();
+        batch.last().into_iter().for_each(|last| self.user_column.clone_from(&last.user_column));
         self.rows += rows as u64;
         self.new += marks.iter().filter(|&&is_new| is_new).count() as u64;
         self.anonymous += (rows - marks.len()) as u64;

@@ -34,7 +34,7 @@ impl Marker {
             }
             out.flush()?;
             self.first_seen.commit()?;
-            self.tally.add(batch.iter().map(Records::len).sum(), &marks);
+            self.tally.add(&batch, &marks);
             watch(&self.tally);
         }
         reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

@@ -125,7 +125,9 @@ fn workers_on_one_redis_agree_on_one_first_row() {
 fn a_killed_worker_loses_no_new_user() {
     let (folder, server) = (Folder::with("log.csv", &log(60_000, 1)), RedisServer::start(&[]));
     let redis = |namespace| format!("{} --namespace {namespace}", server.url());
-    for store in ["file".into(), redis("workers"), redis("rows --event-id id")] {
+    for store in
+        ["file".into(), "rows --event-id id".into(), redis("workers"), redis("rows --event-id id")]
+    {
         let command = format!("cohortkit first-seen log.csv --store {store}");
         let mut worker =
             folder.shell(&format!("exec {command}")).stdout(Stdio::piped()).spawn().unwrap();
@@ -147,6 +149,27 @@ fn with_event_ids_a_whole_run_can_be_repeated() {
             folder.ok(&format!("cohortkit first-seen log.csv --store {store} --event-id id")),
             once
         );
+    }
+}
+
+#[test]
+fn a_mark_with_an_event_id_stands_though_its_run_was_cut_off() {
+    let folder = Folder::with("log.csv", &log(60_000, 1));
+    let run = "cohortkit first-seen --store file --event-id id";
+    let cut = folder.ok(&format!("{run} log.csv | head -2"));
+    let rival = folder.ok(&format!("head -2 log.csv | sed s/^1-0/other/ | {run}"));
+    assert!(cut.ends_with("true\n") && rival.ends_with("false\n"), "{rival}");
+    assert_eq!(folder.ok(&format!("head -2 log.csv | {run}")), cut);
+}
+
+#[test]
+fn known_ids_may_look_like_a_table() {
+    for id in ["Customer ", "auth0|", "user|f7c8e507"] {
+        let folder = Folder::with("known", &format!("{id}1\n{id}2\n"));
+        let run = format!(
+            "printf 'user,x\\n{id}1,\\n{id}3,\\n' | cohortkit first-seen --known known --only-new"
+        );
+        assert_eq!(folder.ok(&run), format!("user,x,is_new\n{id}3,,true\n"));
     }
 }
 
@@ -178,8 +201,10 @@ fn what_cannot_work_is_refused() {
     refuses("--capacity 1M", "--backend bloom");
     refuses("--flag page", "--flag");
     refuses("--user who", "who");
+    folder.refuses(r#"echo '{"context":{"account_id":9}}' | cohortkit first-seen"#, "--user");
+    folder.refuses(r#"printf 'r":1}\n{"user":1}\n' | cohortkit first-seen"#, "looks like JSON");
     folder.ok("cohortkit first-seen visits.csv --store file");
-    refuses("--store file --backend bloom", "the store's backend is bitmap");
+    refuses("--store file --backend bloom", "the store's backend is roaring");
 
     let run = folder.run("echo '{\"user_id\":1}' | cohortkit first-seen visits.csv -");
     assert!(

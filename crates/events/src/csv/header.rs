@@ -46,6 +46,9 @@ impl Header {
 
     /// On failure, gives the line that came closest and what it lacks.
     pub fn find(text: &[u8], table: Table, options: &Options) -> Result<Self, (u64, String)> {
+        if options.only_users && options.user.is_none() && begins_with_an_id(text) {
+            return Ok(Self::of_bare_list());
+        }
         let mut search = Search { text, options, closest: None };
         let delimiters = if table == Table::Text { DELIMITERS } else { b"," };
         let fits = delimiters.iter().filter_map(|&delimiter| {
@@ -83,6 +86,18 @@ impl Header {
             lines: 0,
         }
     }
+}
+
+/// Whether the first lines are ids such as `auth0|17` or `User 17`, which only look like a table.
+fn begins_with_an_id(text: &[u8]) -> bool {
+    let is_id = |line: &[u8]| {
+        let last = line.trim_ascii().rsplit(|byte| b"| ".contains(byte)).next().unwrap_or_default();
+        let digits = last.iter().filter(|byte| byte.is_ascii_digit()).count();
+        // A column's name may have a digit or two, but not first.
+        (digits > 4 || last.first().is_some_and(u8::is_ascii_digit))
+            && !line.iter().any(|byte| b",\t;".contains(byte))
+    };
+    spaces::lines(text).take(2).all(is_id)
 }
 
 struct Search<'a> {

@@ -70,11 +70,13 @@ pub fn scan(mut scan: Scan, mut chunks: Chunks<impl Read + Send>, table: Table) 
 }
 
 fn find_header(scan: &mut Scan, text: &[u8], table: Table) -> Result<Header, Error> {
-    let unfit = |line, problem| Error::Columns { file: scan.file.clone(), line, problem };
-    let header = Header::find(text, table, scan.options).map_err(|missed| {
-        let (line, problem) = json_below_text(text).unwrap_or(missed);
-        unfit(Some(line), problem)
-    })?;
+    let unfit = |line, problem| {
+        let (line, problem) =
+            json_below_text(text).map_or((line, problem), |(at, json)| (Some(at), json));
+        Error::Columns { file: scan.file.clone(), line, problem }
+    };
+    let header = Header::find(text, table, scan.options)
+        .map_err(|(line, problem)| unfit(Some(line), problem))?;
     if let Some(frame) = &mut scan.frame {
         frame.fit_table(&header, text, scan.options).map_err(|problem| unfit(None, problem))?;
     }

@@ -50,7 +50,7 @@ impl Messages {
     pub fn take(&mut self) -> Records {
         let Some((.., rows)) = &mut self.settled else { return Records::default() };
         rows.clear();
-        rows.keeper.as_mut().map(Keeper::take).unwrap_or_default()
+        Records::take(rows)
     }
 
     fn settle(&self, text: &[u8]) -> Result<(Arc<Layout>, Picker, Rows), String> {
@@ -62,6 +62,7 @@ impl Messages {
         let names = paths.iter().map(|path| path.join(".")).collect();
         let columns = Columns::find(names, Names::Sample, &self.relay.options());
         let columns = columns.map_err(|unfit| unfit.problem)?;
+        columns.require_sure_user(&self.relay.options())?;
         self.relay.check(&columns)?;
         if let Some((_, problem)) = columns.awaited.first() {
             return Err(problem.clone());

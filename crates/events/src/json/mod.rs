@@ -84,6 +84,9 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>) -> Scanned {
         }
         (Err(missed), None) => return Err(unfit(None, missed.problem)),
     };
+    if scan.frame.is_some() || scan.is_excerpt {
+        columns.require_sure_user(scan.options).map_err(|problem| unfit(None, problem))?;
+    }
 
     let unit = if shape == Shape::OneLine { "record" } else { "line" };
     let layout = Layout { file: file.clone(), unit, numbered: false, columns: columns.clone() };

@@ -113,7 +113,7 @@ impl Marker {
             outlet.set_aside(message, &origin, &problem)?;
         }
         outlet.flush()?;
-        self.tally.add(records.len(), &marks);
+        self.tally.add(&[records], &marks);
         Ok(())
     }
 }

@@ -72,6 +72,8 @@ fn it_says_when_redis_is_away_and_recovers_with_it() {
     assert_eq!(server.active(), 5);
     assert_eq!(server.get("/api/store").json()["notes"], json!([]));
 
+    // This leaves a worker that keeps writing its sign of life.
+    server.post("/api/first-seen", json!({"users": [1]})).ok();
     redis.run::<()>("FLUSHALL");
     wait_until(|| server.post("/api/events", events([9])).status == 200);
     assert_eq!(server.active(), 1);
