@@ -204,6 +204,11 @@ fn a_group_survives_a_killed_worker() {
     topics.send(events(3000..9000));
     drop(doomed);
     topics.send(events(9000..12_000));
+    // tansu shares out a dead worker's partitions only when another joins, after its session has ended.
+    let _successor = topics.mock.is_none().then(|| {
+        std::thread::sleep(Duration::from_secs(12));
+        topics.start(&store)
+    });
     assert_settled(&topics, 12_000);
     wait_until(|| topics.committed() == 12_000);
     survivor.stop();
