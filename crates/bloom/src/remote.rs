@@ -55,10 +55,15 @@ pub struct Split {
     pub capacity: u64,
 }
 
+impl Split {
+    /// The most bytes of the whole filter that go to each part.
+    pub const BYTES: u64 = 1_035_000;
+}
+
 impl Bloom {
     /// How to cut up the filter that [`Bloom::new`] would make.
     pub fn split(capacity: u64, error_rate: f64) -> Result<Split> {
-        let parts = Self::dimensions(capacity, error_rate)?.bytes.div_ceil(1_035_000);
+        let parts = Self::dimensions(capacity, error_rate)?.bytes.div_ceil(Split::BYTES);
         let share = capacity.div_ceil(parts);
         Ok(Split { parts, capacity: share + if parts > 1 { 4 * share.isqrt() } else { 0 } })
     }

@@ -1,6 +1,7 @@
 //! The bytes of a set, and of the dictionary, in a Redis server.
 
 use cohortkit_backends::{BITMAP_CHUNK, SET_CHUNK};
+use cohortkit_bloom::Split;
 
 use super::{
     Structure,
@@ -53,7 +54,7 @@ impl Structure {
             Self::Hll(_) => key(members, 12_310.0),
             Self::Theta { k } => key(members, 56.0 + 8.0 * members.min(*k)),
             Self::Bloom(dimensions) => {
-                let parts = (dimensions.bytes as f64 / 1_035_000.0).ceil();
+                let parts = dimensions.bytes.div_ceil(Split::BYTES) as f64;
                 parts * key(members / parts, 20.0 + dimensions.bytes as f64 / parts)
             }
         }
