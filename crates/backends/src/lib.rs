@@ -97,8 +97,7 @@ pub struct Backend {
     size: Option<f64>,
     capabilities: Capabilities,
     in_memory: Arc<InMemory>,
-    /// For one that is opened somewhere else.
-    open: Option<Arc<Open>>,
+    open: Arc<Open>,
     encoded: Arc<OpenEncoded>,
     server: Option<Arc<Scratch>>,
 }
@@ -118,12 +117,16 @@ impl Backend {
             let new_set = new_set.clone();
             Box::new(MemoryStore::with_ids(ids, move || new_set(users)))
         };
+        let empty = in_memory.clone();
+        let open = move |users: &Ids| {
+            Ok(empty(IdMap::fitted(C::CAPABILITIES.ids, users), users.len() as u64))
+        };
         Self {
             name: name.into(),
             size: None,
             capabilities: C::CAPABILITIES,
             in_memory: Arc::new(in_memory),
-            open: None,
+            open: Arc::new(open),
             encoded: Arc::new(encoded),
             server: None,
         }
@@ -168,10 +171,7 @@ impl Backend {
 
     /// An empty store, with its id mapping and sizes fitted to these distinct users.
     pub fn open(&self, users: &Ids) -> Result<Box<dyn Store>> {
-        let fitted = || IdMap::fitted(self.capabilities.ids, users);
-        self.open
-            .as_ref()
-            .map_or_else(|| Ok((self.in_memory)(fitted(), users.len() as u64)), |open| open(users))
+        (self.open)(users)
     }
 
     /// An empty store in this process, for users who are not known yet. Only a Bloom filter has a

@@ -78,6 +78,11 @@ impl Place {
         }
     }
 
+    /// The same as [`create`](Self::create), for the structure of a store that has been opened before.
+    pub fn create_like(&self, structure: &Structure) -> Result<DurableStore> {
+        self.create(&Backend::named(&structure.backend)?, structure.capacity.unwrap_or(0))
+    }
+
     /// Leaves no old copy of what has been erased from a file. A server's snapshots are its own affair.
     pub fn scrub(&self) -> Result<()> {
         if let Self::File(path) = self { File::scrub(path) } else { Ok(()) }
@@ -134,7 +139,7 @@ impl Backend {
                 Ok(Box::new(store))
             };
             let name = format!("redis-{}{suffix}", self.name);
-            Self { name, open: Some(Arc::new(open)), server: Some(scratch.clone()), ..self.clone() }
+            Self { name, open: Arc::new(open), server: Some(scratch.clone()), ..self.clone() }
         };
         ways.iter().map(way).collect()
     }

@@ -135,8 +135,8 @@ pub fn open(place: &Place) -> Result<Archive> {
 
 /// The store in a place, to write, whether or not it holds events.
 pub fn open_to_write(place: &Place) -> Result<DurableStore> {
-    let Structure { backend, capacity } = open_store(place)?.structure().clone();
-    Ok(place.create(&Backend::named(&backend)?, capacity.unwrap_or(0))?)
+    let structure = open_store(place)?.structure().clone();
+    Ok(place.create_like(&structure)?)
 }
 
 fn open_store(place: &Place) -> Result<DurableStore> {

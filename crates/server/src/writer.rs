@@ -11,9 +11,7 @@ use std::{
 
 use cohortkit_analytics::Activity;
 use cohortkit_archive::{Archive, Feed};
-use cohortkit_backends::{Backend, Place};
 use cohortkit_core::{Error, Ids, Result, Store};
-use cohortkit_durable::DurableStore;
 use cohortkit_live::FirstSeen;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
@@ -179,7 +177,8 @@ impl Handles {
     fn open(&mut self, app: &App) -> Result<Feed> {
         let place = (app.connect)()?;
         let is_lost = place.open()?.is_none();
-        let mut archive = Archive::create(writable(app, &place)?, app.definition.clone())?;
+        let mut archive =
+            Archive::create(place.create_like(&app.structure)?, app.definition.clone())?;
         archive.store.commit()?;
         if is_lost {
             lock(&app.writer.status).was_lost = true;
@@ -216,9 +215,5 @@ impl Handles {
 }
 
 fn first_seen(app: &App) -> Result<FirstSeen> {
-    FirstSeen::durable(writable(app, &(app.connect)()?)?)
-}
-
-fn writable(app: &App, place: &Place) -> Result<DurableStore> {
-    place.create(&Backend::named(&app.structure.backend)?, app.structure.capacity.unwrap_or(0))
+    FirstSeen::durable((app.connect)()?.create_like(&app.structure)?)
 }
