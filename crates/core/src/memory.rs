@@ -91,6 +91,14 @@ impl<C: Cohort> Store for MemoryStore<C> {
         }
     }
 
+    fn has_seen(&self, ids: &[u64]) -> Result<Vec<bool>> {
+        C::CAPABILITIES.require(Operation::Membership)?;
+        match self.get(&Key::Seen) {
+            Some(seen) => seen.contains_many(ids),
+            None => Ok(vec![false; ids.len()]),
+        }
+    }
+
     fn record(&mut self, period: Period) -> Result<()> {
         if !self.is_dropped(period) {
             self.recorded.insert(period);

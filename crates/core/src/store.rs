@@ -1,4 +1,4 @@
-use crate::{Answer, Capabilities, Ids, Key, Period, Query, Result, Subject, Unit, bits};
+use crate::{Answer, Capabilities, Ids, Key, Operation, Period, Query, Result, Subject, Unit, bits};
 
 /// Named cohorts, anywhere.
 ///
@@ -21,6 +21,12 @@ pub trait Store: Send + Sync {
 
     /// Adds resolved ids to a set in order, and says of each whether it was new.
     fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>>;
+
+    /// Whether each resolved id is in [`Key::Seen`], without adding it. A sketch may wrongly say
+    /// yes. Fails unless the backend has [`Operation::Membership`].
+    fn has_seen(&self, _ids: &[u64]) -> Result<Vec<bool>> {
+        self.capabilities().refuse(Operation::Membership)
+    }
 
     /// Declares that a period's events have been inserted, even if there were none.
     fn record(&mut self, period: Period) -> Result<()>;

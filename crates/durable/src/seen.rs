@@ -49,7 +49,7 @@ impl DurableStore {
     }
 
     /// Whether each resolved id has been written to [`Key::Seen`]. A sketch may wrongly say yes.
-    pub fn has_seen(&self, ids: &[u64]) -> Result<Vec<bool>> {
+    pub(crate) fn find_in_seen(&self, ids: &[u64]) -> Result<Vec<bool>> {
         let (set, mut parts) = (self.seen()?, Parts::default());
         deal(self.layout.partition(), ids, &mut parts);
         let (listed, others): (Vec<_>, Vec<_>) =

@@ -139,6 +139,10 @@ impl Store for DurableStore {
         self.mark(key, ids)
     }
 
+    fn has_seen(&self, ids: &[u64]) -> Result<Vec<bool>> {
+        self.find_in_seen(ids)
+    }
+
     fn record(&mut self, period: Period) -> Result<()> {
         self.pending.periods.insert(period);
         Ok(())
