@@ -16,6 +16,8 @@ pub struct Dimensions {
     pub bits_per_id: u8,
     /// The share of new ids that it calls old on the way from empty to full.
     pub rate_while_filling: f64,
+    /// The share of new ids that it calls old once it holds its capacity.
+    pub rate_when_full: f64,
 }
 
 /// A stage's dimensions.
@@ -53,7 +55,12 @@ impl Plan {
         let rates =
             (0..STEPS).map(|step| model.rate_at(load * (f64::from(step) + 0.5) / f64::from(STEPS)));
         let rate_while_filling = rates.sum::<f64>() / f64::from(STEPS);
-        Dimensions { bytes: self.blocks * 64, bits_per_id: self.k, rate_while_filling }
+        Dimensions {
+            bytes: self.blocks * 64,
+            bits_per_id: self.k,
+            rate_while_filling,
+            rate_when_full: model.rate_at(load),
+        }
     }
 
     pub fn checked(self) -> Result<Self> {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use cohortkit_backends::Backend;
+use cohortkit_backends::{Backend, Kind};
 use cohortkit_compare::units;
 use cohortkit_core::Operation;
 use cohortkit_events::{Options, Relay, Source};
@@ -130,8 +130,9 @@ impl FirstSeen {
             .capabilities()
             .require(Operation::TestAndAdd)
             .context("first-seen must know who is in a set")?;
-        if backend.capabilities().exact && (self.capacity.is_some() || self.error_rate.is_some()) {
-            bail!("--capacity and --error-rate are for --backend bloom: {name} is exact");
+        let is_bloom = backend.kind() == Some(Kind::Bloom);
+        if !is_bloom && (self.capacity.is_some() || self.error_rate.is_some()) {
+            bail!("--capacity and --error-rate are for --backend bloom, not {name}");
         }
         if self.capacity == Some(0) {
             bail!("--capacity must be at least 1");
@@ -142,9 +143,10 @@ impl FirstSeen {
         let capacity = self.capacity.or(stored.and_then(|it| it.capacity)).unwrap_or(CAPACITY);
         let first_seen = match place {
             Some(place) => cohortkit_live::FirstSeen::durable(place.create(&backend, capacity)?)?,
-            None => cohortkit_live::FirstSeen::new(backend.in_memory(capacity))?,
+            None => cohortkit_live::FirstSeen::new(backend.in_memory(capacity)?)?,
         };
-        Ok((first_seen, backend.size().map(|error_rate| Filter { capacity, error_rate })))
+        let error_rate = backend.size().filter(|_| is_bloom);
+        Ok((first_seen, error_rate.map(|error_rate| Filter { capacity, error_rate })))
     }
 }
 

@@ -1,4 +1,6 @@
-use crate::{Answer, Capabilities, Ids, Key, Operation, Period, Query, Result, Subject, Unit, bits};
+use crate::{
+    Answer, Capabilities, Ids, Key, Operation, Period, Query, Result, Subject, Unit, bits,
+};
 
 /// Named cohorts, anywhere.
 ///

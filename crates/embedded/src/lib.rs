@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod journal;
+mod size;
 
 use std::{
     fmt::Display,
@@ -36,8 +37,11 @@ enum Handle {
 }
 
 impl File {
-    /// How exact sets are cut up. A full chunk of bits just fits redb's page of 64 KiB.
-    pub const RANGES: Partition = Partition::Ranges(7 << 16);
+    /// The ids in a chunk of an exact set. A full chunk of bits just fits redb's page of 64 KiB.
+    pub const CHUNK_IDS: u64 = 7 << 16;
+
+    /// How exact sets are cut up.
+    pub const RANGES: Partition = Partition::Ranges(Self::CHUNK_IDS);
 
     /// Opens a file to read and write, creating it if need be.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {

@@ -66,11 +66,9 @@ impl Hll {
         }
     }
 
-    /// The standard error to expect of a retention rate, `overlap / cohort`, in sets of these sizes.
+    /// The standard error to expect of a retention rate, `overlap / cohort`, in sets of these sizes
+    /// once they use registers. While both sets are small they do not, and are all but exact.
     pub fn expected_rate_error(&self, cohort: f64, active: f64, overlap: f64) -> f64 {
-        if cohort.max(active) <= self.token_limit() as f64 {
-            return 0.0;
-        }
         joint::share_error(
             [cohort - overlap, active - overlap, overlap],
             (1 << self.precision).into(),

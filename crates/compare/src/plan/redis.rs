@@ -1,6 +1,7 @@
 //! The bytes of a set, and of the dictionary, in a Redis server.
 
-use cohortkit_backends::{BITMAP_CHUNK, SET_CHUNK};
+const BITMAP_CHUNK: u64 = 65_472;
+const SET_CHUNK: u64 = 500;
 use cohortkit_bloom::Split;
 
 use super::{
