@@ -27,7 +27,8 @@ pub struct Costs(&'static str, usize, usize);
 pub const SETS: Costs = Costs("set", 60, 20);
 pub const BITMAPS: Costs = Costs("bitmap", 8, 10);
 
-fn operands(node: &Node) -> Option<[usize; 2]> {
+/// The positions of the two sets that a node is made from, unless it is a stored set.
+pub fn operands(node: &Node) -> Option<[usize; 2]> {
     match node {
         Node::Key(_) => None,
         Node::Union(a, b) | Node::Intersection(a, b) | Node::Difference(a, b) => {
@@ -170,6 +171,12 @@ fn plan(
     Some(programs)
 }
 
+/// A reply of `PFCOUNT` with its interval: 2^14 registers have a standard error of 0.8125%, and the
+/// reply is rounded to a whole number.
+pub fn pfcount_estimate(count: f64) -> Estimate {
+    Estimate::normal(count, (count * 0.008_125).max(0.5))
+}
+
 /// For HyperLogLogs: `PFCOUNT` of unions, and inclusion-exclusion.
 pub fn by_unions(redis: &Redis, query: &Query, window: &Window) -> Result<Option<Answer>> {
     let Some((figures, shape)) = figures(redis, query, window) else { return Ok(None) };
@@ -215,7 +222,7 @@ pub fn by_unions(redis: &Redis, query: &Query, window: &Window) -> Result<Option
         return Ok(None);
     };
     for ((.., at), count) in asked.iter().zip(numbers) {
-        counts[*at] = Estimate::normal(count, (count * 0.008_125).max(0.5));
+        counts[*at] = pfcount_estimate(count);
     }
     let mut estimates = Vec::from_iter(terms.into_iter().map(|(sets, is_difference)| {
         let [a, b, both] = sets.map(|at| counts[at]);

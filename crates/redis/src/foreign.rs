@@ -61,8 +61,4 @@ impl Redis {
             Err(refuse("expired or was deleted while it was being read"))
         }
     }
-
-    fn one<T: redis::FromRedisValue>(&self, command: Command) -> Result<T> {
-        Ok(self.query([command])?.remove(0))
-    }
 }

@@ -7,20 +7,29 @@ mod foreign;
 mod journal;
 mod layouts;
 mod presence;
+mod raw_ids;
+mod recipes;
 mod scratch;
+mod server;
+mod server_bloom;
 mod space;
 
 use std::{sync::Arc, time::Duration};
 
 pub use client::Traffic;
 use client::{Client, Command};
-use cohortkit_core::Result;
-use cohortkit_durable::{DurableStore, Layout, Name, Structure, escape};
+use cohortkit_bitmap::Bitmap;
+use cohortkit_bloom::Bloom;
+use cohortkit_core::{Cohort, Result};
+use cohortkit_durable::{DurableStore, Encoded, Layout, Name, Structure, escape};
+use cohortkit_hll::Hll;
 pub use layouts::{BITMAP_CHUNK, SET_CHUNK};
 pub use presence::{Board, Buckets, Touch, Who};
+pub use recipes::Recipe;
 use redis::FromRedisValue;
 use scratch::Ledger;
 pub use scratch::Scratch;
+pub use server_bloom::SERVER_BLOOM;
 
 /// Where a query's counting is done.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -82,19 +91,23 @@ impl Redis {
 
     /// Opens or creates a store of Redis bitmaps.
     pub fn bitmaps(&self) -> Result<DurableStore> {
-        self.store(Structure::named("bitmap"), layouts::Bitmaps(self.clone()))
+        let layout = layouts::Bitmaps(self.clone());
+        self.store_of_strings(Structure::named("bitmap"), layout, || Ok(Bitmap::new()))
     }
 
     /// Opens or creates a store of Redis HyperLogLogs, which have 2^14 registers.
     pub fn hyperloglogs(&self) -> Result<DurableStore> {
-        self.store(Structure::named("hll-p14"), layouts::HyperLogLogs(self.clone()))
+        let layout = layouts::HyperLogLogs(self.clone());
+        self.store_of_strings(Structure::named("hll-p14"), layout, || Hll::new(14))
     }
 
     /// Opens or creates a store of Bloom filters on plain strings, each sized for `capacity` ids.
     pub fn bloom_filters(&self, capacity: u64, error_rate: f64) -> Result<DurableStore> {
         let structure =
             Structure { backend: format!("bloom-{error_rate}"), capacity: Some(capacity) };
-        self.store(structure, layouts::Filters::new(self.clone(), capacity, error_rate)?)
+        let layout = layouts::Filters::new(self.clone(), capacity, error_rate)?;
+        let chunk_capacity = Bloom::split(capacity, error_rate)?.capacity;
+        self.store_of_strings(structure, layout, move || Bloom::new(chunk_capacity, error_rate))
     }
 
     /// All that has passed over its connections.
@@ -116,6 +129,23 @@ impl Redis {
         DurableStore::open(Arc::new(self.clone()), structure, Box::new(layout))
     }
 
+    /// Opens a store whose layout relies on Redis's bitmaps and HyperLogLogs being plain strings.
+    ///
+    /// In Kvrocks they are types of their own: `BITOP` refuses a string, and `GET` a HyperLogLog.
+    /// There each chunk is instead an encoded cohort from `new_chunk`, which needs only strings.
+    fn store_of_strings<C: Cohort>(
+        &self,
+        structure: Structure,
+        layout: impl Layout + 'static,
+        new_chunk: impl Fn() -> Result<C> + Send + Sync + 'static,
+    ) -> Result<DurableStore> {
+        if self.is_kvrocks()? {
+            Encoded::store(Arc::new(self.clone()), structure, layout.partition(), new_chunk)
+        } else {
+            self.store(structure, layout)
+        }
+    }
+
     /// The part is the hash tag, so a cluster keeps each part of every set on one node.
     fn key(&self, Name { path, part }: Name) -> String {
         format!("{}{path}:{{{part}}}", self.prefix)
@@ -129,6 +159,11 @@ impl Redis {
         let _admitted =
             self.ledger.as_ref().map(|ledger| ledger.admit(self, &commands)).transpose()?;
         self.client.query(&commands)
+    }
+
+    /// The reply to one command.
+    fn one<T: FromRedisValue>(&self, command: Command) -> Result<T> {
+        Ok(self.query([command])?.remove(0))
     }
 
     fn info(&self, section: &str) -> Result<Vec<redis::InfoDict>> {

@@ -75,17 +75,13 @@ impl Scratch {
         exit();
     }
 
-    /// The server's memory for its keys whose paths start with `path`, by its own account of each.
+    /// The server's memory for its keys whose paths start with `path`, as [`Redis::key_bytes`] gives it.
     pub fn bytes(&self, path: &str) -> Result<u64> {
-        let (account, start) = (lock(&self.ledger.0), format!("{}{path}", self.redis.prefix));
-        let usage = account
-            .keys
-            .iter()
-            .filter(|key| key.starts_with(&start))
-            .map(|key| Command::new("MEMORY USAGE", key.clone()).args(["SAMPLES", "0"]));
-        let sizes =
-            self.redis.aside(|| self.redis.client.query::<Option<u64>>(&Vec::from_iter(usage)))?;
-        Ok(sizes.into_iter().flatten().sum())
+        let account = lock(&self.ledger.0);
+        let start = format!("{}{path}", self.redis.prefix);
+        let keys: Vec<String> =
+            account.keys.iter().filter(|key| key.starts_with(&start)).cloned().collect();
+        self.redis.aside(|| self.redis.key_bytes(&keys, 0))
     }
 
     /// What its stores have sent and received.
@@ -95,16 +91,7 @@ impl Scratch {
 
     /// The server's kind and version, and its number of primaries if it is a cluster.
     pub fn server(&self) -> Result<String> {
-        let nodes = self.redis.info("server")?;
-        let version = |kind: &str| {
-            Some(format!(
-                "{kind} {}",
-                nodes.first()?.get::<String>(&format!("{}_version", kind.to_lowercase()))?
-            ))
-        };
-        let server =
-            version("Valkey").or_else(|| version("Redis")).unwrap_or_else(|| "Redis".into());
-        Ok(if nodes.len() > 1 { format!("{server}, {} nodes", nodes.len()) } else { server })
+        self.redis.describe_server()
     }
 
     fn clear(&self, account: &mut Account) -> Result<()> {
@@ -179,22 +166,16 @@ impl Redis {
         format!("{}lease", self.prefix)
     }
 
-    /// What the fullest node can take and stay under nine tenths of `maxmemory`, or with none set,
-    /// under half its machine's memory.
-    fn room(&self) -> Result<u64> {
-        let room = |node: &redis::InfoDict| {
-            let limit = match node.get::<u64>("maxmemory")? {
-                0 => node.get::<u64>("total_system_memory")? / 2,
-                limit => limit / 10 * 9,
-            };
-            Some(limit.saturating_sub(node.get("used_memory")?))
-        };
-        let least = self.info("memory")?.iter().map(room).min().flatten();
-        least.ok_or_else(|| self.client.error("the server does not say how much memory it has"))
+    /// Fails unless this is a scratch namespace, whose keys are sure to be deleted.
+    pub(crate) fn require_scratch(&self) -> Result<()> {
+        match self.ledger {
+            Some(_) => Ok(()),
+            None => Err(Error::Invalid("this store needs a namespace from Scratch::empty".into())),
+        }
     }
 
     /// Does housekeeping, which is left out of the traffic.
-    fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
         let (before, result) = (self.traffic(), work());
         *lock(&self.client.traffic) = before;
         result

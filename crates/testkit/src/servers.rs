@@ -1,9 +1,10 @@
 //! Throwaway Redis servers on loopback. `COHORTKIT_REDIS_SERVER` names the program, which is
-//! otherwise `redis-server`.
+//! otherwise `redis-server`. `COHORTKIT_KVROCKS` does the same for `kvrocks`.
 
 use std::{
+    fs::File,
     net::TcpListener,
-    process::{Child, Command, Stdio},
+    process::{Child, Command},
     time::{Duration, Instant},
 };
 
@@ -12,11 +13,23 @@ use tempfile::TempDir;
 
 /// A server that is killed when dropped.
 pub struct RedisServer {
+    program: Program,
     port: u16,
     arguments: Vec<String>,
     folder: TempDir,
     process: Child,
 }
+
+/// A server's program.
+#[derive(Clone, Copy)]
+struct Program {
+    name: &'static str,
+    /// The environment variable that may give its path.
+    variable: &'static str,
+}
+
+const REDIS: Program = Program { name: "redis-server", variable: "COHORTKIT_REDIS_SERVER" };
+const KVROCKS: Program = Program { name: "kvrocks", variable: "COHORTKIT_KVROCKS" };
 
 /// A port that was free a moment ago.
 pub fn free_port() -> u16 {
@@ -42,22 +55,39 @@ impl RedisServer {
     /// # Panics
     /// If the program is not installed, or will not start.
     pub fn start(arguments: &[&str]) -> Self {
+        Self::start_program(REDIS, |_| {
+            let cluster_port = free_port().to_string();
+            let fixed = ["--cluster-port", &cluster_port, "--save", ""];
+            let words = arguments.iter().flat_map(|words| words.split(' '));
+            fixed.into_iter().chain(words).map(String::from).collect()
+        })
+    }
+
+    /// Starts Kvrocks, which speaks Redis's protocol and has the `BF.*` commands. Mark a test that
+    /// calls this with `#[ignore = "needs Kvrocks"]`.
+    ///
+    /// # Panics
+    /// If the program is not installed, or will not start.
+    pub fn kvrocks() -> Self {
+        Self::start_program(KVROCKS, |folder| {
+            let folder = folder.path().display().to_string();
+            ["--dir", &folder, "--log-dir", "stdout", "--workers", "2"].map(String::from).into()
+        })
+    }
+
+    /// `own_arguments` gives those that follow the address, given the server's folder.
+    fn start_program(program: Program, own_arguments: impl Fn(&TempDir) -> Vec<String>) -> Self {
         // Another test may take a port between our finding it and the server's.
         let tries = (0..5).find_map(|_| {
-            let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
-            let words = arguments.iter().flat_map(|words| words.split(' '));
-            let fixed = format!(
-                "--bind 127.0.0.1 --port {port} --cluster-port {} --logfile {}",
-                free_port(),
-                folder.path().join("log").display()
-            );
-            let arguments = Vec::from_iter(
-                fixed.split(' ').chain(["--save", ""]).chain(words).map(String::from),
-            );
-            let process = spawn(&arguments, &folder)?;
-            Some(Self { port, arguments, folder, process })
+            let port = free_port();
+            let folder = tempfile::tempdir().unwrap();
+            let mut arguments: Vec<String> =
+                ["--bind", "127.0.0.1", "--port", &port.to_string()].map(String::from).into();
+            arguments.extend(own_arguments(&folder));
+            let process = spawn(program, &arguments, &folder)?;
+            Some(Self { program, port, arguments, folder, process })
         });
-        tries.expect("the Redis server would not start")
+        tries.unwrap_or_else(|| panic!("{} would not start", program.name))
     }
 
     /// Its port.
@@ -103,7 +133,8 @@ impl RedisServer {
     /// Kills it and starts it again, with whatever it had saved.
     pub fn restart(&mut self) {
         self.kill();
-        self.process = spawn(&self.arguments, &self.folder).expect("the port was taken meanwhile");
+        self.process = spawn(self.program, &self.arguments, &self.folder)
+            .expect("the port was taken meanwhile");
     }
 }
 
@@ -113,13 +144,16 @@ impl Drop for RedisServer {
     }
 }
 
-fn spawn(arguments: &[String], folder: &TempDir) -> Option<Child> {
-    let program = std::env::var_os("COHORTKIT_REDIS_SERVER").unwrap_or("redis-server".into());
+/// Starts a server and waits until it is ready. `None` if it ended instead.
+fn spawn(program: Program, arguments: &[String], folder: &TempDir) -> Option<Child> {
+    let Program { name, variable } = program;
+    let path = std::env::var_os(variable).unwrap_or(name.into());
     let log = folder.path().join("log");
-    _ = std::fs::remove_file(&log);
-    let spawned =
-        Command::new(program).args(arguments).current_dir(folder).stdout(Stdio::null()).spawn();
-    let mut process = spawned.expect("redis-server is not installed: scripts/test installs it");
+    let output = File::create(&log).unwrap();
+    let spawned = Command::new(path).args(arguments).current_dir(folder).stdout(output).spawn();
+    let mut process = spawned.unwrap_or_else(|cause| {
+        panic!("cannot run {name} ({cause}): use scripts/test, or give its path in {variable}")
+    });
     let is_ready =
         || std::fs::read_to_string(&log).is_ok_and(|log| log.contains("Ready to accept"));
     wait_until(|| is_ready() || process.try_wait().unwrap().is_some());

@@ -9,7 +9,7 @@ mod nodes;
 use std::{
     collections::{BTreeMap, HashSet},
     sync::{
-        Mutex,
+        Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
@@ -47,6 +47,8 @@ pub struct Client {
     /// have lost it, so a broken connection is then an error.
     unconfirmed: AtomicBool,
     pub traffic: Mutex<Traffic>,
+    /// Whether the server is Kvrocks, once it has been asked.
+    pub is_kvrocks: OnceLock<bool>,
 }
 
 /// A command's position, and the node that a moving slot has sent it to.
@@ -65,16 +67,30 @@ impl Client {
         })?;
         let (scheme, (host, port)) = (url.split(':').next().unwrap_or_default(), &nodes.named);
         let name = format!("{scheme}://{host}:{port}");
-        let client = Self { nodes, name, unconfirmed: false.into(), traffic: Mutex::default() };
+        let client = Self::new(nodes, name);
         let slots = client.nodes.ask_for_slots(&client.nodes.named);
         slots.map_err(|cause| client.error(format_args!("cannot connect: {cause}")))?;
         Ok(client)
     }
 
-    /// Another, whose broken connections are its own affair.
+    fn new(nodes: Nodes, name: String) -> Self {
+        Self {
+            nodes,
+            name,
+            unconfirmed: false.into(),
+            traffic: Mutex::default(),
+            is_kvrocks: OnceLock::new(),
+        }
+    }
+
+    /// Returns a client with its own connections and write state.
     pub fn fork(&self) -> Self {
-        let (nodes, name) = (self.nodes.fork(), self.name.clone());
-        Self { nodes, name, unconfirmed: false.into(), traffic: Mutex::default() }
+        Self::new(self.nodes.fork(), self.name.clone())
+    }
+
+    /// The node that the URL names.
+    pub fn named_node(&self) -> &Address {
+        &self.nodes.named
     }
 
     pub fn error(&self, cause: impl std::fmt::Display) -> Error {
@@ -103,6 +119,11 @@ impl Client {
     /// Each command's reply, which may be a refusal. It does not wait for a slot to finish moving.
     pub fn try_each(&self, commands: &[Command]) -> Result<Vec<Value>> {
         self.send(commands, false)
+    }
+
+    /// The same for one command.
+    pub fn try_one(&self, command: &Command) -> Result<Value> {
+        Ok(self.try_each(std::slice::from_ref(command))?.remove(0))
     }
 
     fn send(&self, commands: &[Command], is_patient: bool) -> Result<Vec<Value>> {
@@ -241,10 +262,13 @@ impl Client {
         }
     }
 
-    fn refused(&self, command: &Command, refusal: &ServerError) -> Error {
+    /// The error for a command that the server refused.
+    pub fn refused(&self, command: &Command, refusal: &ServerError) -> Error {
         let (code, key) = (refusal.code(), &command.key);
         let details = refusal.details().unwrap_or_default();
         let details = details.split(" script: ").next().unwrap_or(details);
+        // Kvrocks puts this code after a general one.
+        let code = if details.contains("WRONGTYPE") { "WRONGTYPE" } else { code };
         self.error(match code {
             "WRONGTYPE" => format!(
                 "the key {key} holds the wrong type of value: something else has written to it"
