@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use cohortkit_core::{Error, Ids, Key, Period, Result, Subject, Unit};
+use cohortkit_core::{
+    Capabilities, Error, Estimate, Ids, Key, Period, Result, Sample, Subject, Unit,
+};
 use jiff::civil::Date;
 
 use crate::{
@@ -17,6 +19,7 @@ pub struct Activity {
     pub(crate) timeline: Timeline,
     pub(crate) span: Span,
     pub(crate) events: u64,
+    pub(crate) sample: Option<Sample>,
     pub(crate) users: Arc<Ids>,
     pub(crate) subjects: Vec<Subject>,
     pub(crate) known: Members,
@@ -96,9 +99,33 @@ impl Activity {
         self.events
     }
 
-    /// Each user's own id, once.
+    /// Each user's own id, once. If it has a [`sample`](Self::sample), these are
+    /// [`Sample::STAND_IN`] and then the sampled users.
     pub fn users(&self) -> &Ids {
         &self.users
+    }
+
+    /// How many users the log had. That is an estimate if some were left out.
+    pub fn user_count(&self) -> Estimate {
+        let kept = self.users.len() as u64;
+        self.sample.map_or(Estimate::exact(kept), |sample| sample.estimate(kept - 1))
+    }
+
+    /// The sample that it was [recorded with](crate::Recorder::sampling), if that left anyone out.
+    pub fn sample(&self) -> Option<Sample> {
+        self.sample
+    }
+
+    /// Fails if it has left out users whom a store with these capabilities would keep.
+    pub fn check_suits(&self, capabilities: Capabilities) -> Result<()> {
+        let needed = capabilities.sample().map_or(1.0, Sample::rate);
+        match self.sample {
+            Some(sample) if sample.rate() < needed => Err(Error::Invalid(format!(
+                "the log was recorded with a sample of {}, and the store keeps more users than that",
+                sample.rate()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The sum of every period's active users.

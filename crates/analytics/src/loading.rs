@@ -25,6 +25,7 @@ impl Activity {
     /// Writes the sets that a question needs to an empty store, with exact cohorts. On an exact
     /// store each user's position stands for them, so nothing else may be written to it.
     pub fn load(&self, store: &mut dyn Store, needs: &Needs) -> Result<()> {
+        self.check_suits(store.capabilities())?;
         let ids = if store.capabilities().exact { None } else { Some(store.resolve(&self.users)?) };
         let mut batch = Vec::new();
         for (key, users) in self.members_for(needs) {

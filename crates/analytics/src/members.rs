@@ -36,6 +36,16 @@ impl Members {
         added.iter().for_each(|&user| _ = set_bit(words, user));
     }
 
+    /// Adds the user at position 0, taking no more memory however often it is called.
+    #[inline]
+    pub fn insert_first_user(&mut self) {
+        match self {
+            Self::List(list) if list.first() == Some(&0) => {}
+            Self::List(list) => list.insert(0, 0),
+            Self::Bits(words) => _ = set_bit(words, 0),
+        }
+    }
+
     #[cold]
     fn grow_and_insert(&mut self, user: u32, users: usize) {
         let (mut words, list) = match std::mem::take(self) {

@@ -3,7 +3,8 @@
 use std::{ops::Range, rc::Rc};
 
 use cohortkit_core::{
-    Answer, Error, Estimate, Key, Operation, Period, Query, Result, SetId, Store, Subject, Time,
+    Answer, Error, Estimate, Key, Operation, Period, Query, Result, Sample, SetId, Store, Subject,
+    Time,
 };
 use foldhash::HashMap;
 
@@ -74,6 +75,29 @@ impl<'a> Planner<'a> {
         self.store.run(&self.query)
     }
 
+    /// The sample that the store keeps, if it has one.
+    pub fn sample(&self) -> Option<Sample> {
+        self.store.capabilities().sample()
+    }
+
+    /// The first of some periods in which anyone may have been active, given their counts.
+    pub fn first_active(
+        &self,
+        indexes: Range<i32>,
+        counts: &[Option<Estimate>],
+    ) -> Result<Option<i32>> {
+        // A sampled count is never a certain 0, so the store must say which periods had events.
+        let had_events = if self.sample().is_some() {
+            let keys = indexes.clone().map(|index| Key::active(self.period(index)));
+            self.store.may_have_users(&Vec::from_iter(keys))?
+        } else {
+            counts.iter().copied().map(may_have_users).collect()
+        };
+        let mut periods = counts.iter().zip(had_events);
+        let position = periods.position(|(count, had_events)| count.is_none() || had_events);
+        Ok(position.map(|position| indexes.start + position as i32))
+    }
+
     /// Counts some sets by a query of their own.
     pub fn count_apart(&self, sets: impl Iterator<Item = SetId>) -> Result<Vec<Option<Estimate>>> {
         let mut query = self.query.clone();
@@ -141,12 +165,12 @@ impl<'a> Planner<'a> {
             _ if self.catalog.cohorts_are_precomputed || self.cohorts_are_signups() => {
                 Subject::Signup
             }
-            _ if capabilities.exact => return self.newcomers(),
+            _ if capabilities.knows_users() => return self.newcomers(),
             event @ Subject::Event(_) => event.clone(),
             _ => {
                 return Err(Error::Invalid(format!(
                     "{} cannot tell who is new: name the event of signing up with --start-event, \
-                     or use an exact backend",
+                     or use an exact backend or a sample",
                     capabilities.backend
                 )));
             }
@@ -180,7 +204,9 @@ impl<'a> Planner<'a> {
     pub fn occupied_segments(&self) -> Vec<Vec<usize>> {
         let all = 0..self.segments.len();
         // Elsewhere a cohort may be missing, and then each of its segments is shown to be.
-        let is_whole = self.catalog.cohorts_are_precomputed && all.len() > 1;
+        // In a sample, a segment with no set may still have users who were left out.
+        let is_sampled = self.sample().is_some_and(|sample| !sample.keeps_everyone());
+        let is_whole = self.catalog.cohorts_are_precomputed && all.len() > 1 && !is_sampled;
         let Some(keys) = is_whole.then(|| self.store.held_keys()).flatten() else {
             return vec![all.collect(); self.shown.len()];
         };

@@ -94,7 +94,8 @@ pub struct Needs<'a> {
     /// Whether it reads segments only in the period in which a user enters a cohort.
     pub(crate) segments_at_entry: bool,
     pub(crate) intersections: bool,
-    pub(crate) exactness: bool,
+    /// Whether it needs true counts of individual users, be they everyone or a sample.
+    pub(crate) true_counts: bool,
 }
 
 impl<'a> Needs<'a> {
@@ -102,9 +103,14 @@ impl<'a> Needs<'a> {
         if let Some((from, to)) = scope.from.zip(scope.to).filter(|(from, to)| from > to) {
             return Err(Error::Invalid(format!("--from {from} is later than --to {to}")));
         }
-        let (entry, segments_at_entry, exactness) = Default::default();
-        let intersections = scope.conditions() > 1;
-        Ok(Self { scope, counted, entry, segments_at_entry, intersections, exactness })
+        Ok(Self {
+            scope,
+            counted,
+            entry: None,
+            segments_at_entry: false,
+            intersections: scope.conditions() > 1,
+            true_counts: false,
+        })
     }
 
     /// The question's scope.
@@ -132,10 +138,11 @@ impl<'a> Needs<'a> {
 
     /// Fails unless a backend with these capabilities can answer.
     pub fn check(&self, capabilities: Capabilities) -> Result<()> {
-        if self.exactness && !capabilities.exact {
+        if self.true_counts && !capabilities.knows_users() {
             let backend = capabilities.backend;
-            let cause =
-                format!("{backend} estimates, and a test of significance needs exact counts");
+            let cause = format!(
+                "{backend} estimates, and a test of significance needs exact counts, of everyone or of a sample"
+            );
             return Err(Error::Invalid(cause));
         }
         if self.intersections { capabilities.require(Operation::Intersection) } else { Ok(()) }

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use cohortkit_core::{Error, Ids, Labels, Period, Result, Time};
+use cohortkit_core::{Error, Ids, Labels, Period, Result, Sample, Time};
 use jiff::civil::Date;
 
 use crate::{
@@ -11,6 +11,9 @@ use crate::{
     subjects::{ACTIVE, SIGNUP, Subjects},
 };
 
+/// The position of [`Sample::STAND_IN`] among the users of a sampled recording.
+const STAND_IN: u32 = 0;
+
 /// Gathers events, in any order, into an exact [`Activity`]. Its memory follows the users and
 /// sets, not the events.
 #[derive(Debug)]
@@ -20,6 +23,8 @@ pub struct Recorder {
     events: u64,
     /// Those of the earliest event and the latest.
     days: (i32, i32),
+    /// Never one that keeps everyone.
+    sample: Option<Sample>,
     numbering: Numbering,
     subjects: Subjects,
     known: Members,
@@ -34,15 +39,39 @@ type Labelled<'a> = (Option<&'a str>, &'a Labels);
 impl Recorder {
     /// A recorder whose timeline ends at the latest event, in a period that is still running.
     pub fn new(calendar: Calendar) -> Self {
-        let (as_of, events, numbering, subjects, known, first_index, periods) = Default::default();
-        let days = bounds(&[]);
-        Self { calendar, as_of, events, days, numbering, subjects, known, first_index, periods }
+        Self {
+            calendar,
+            as_of: None,
+            events: 0,
+            days: bounds(&[]),
+            sample: None,
+            numbering: Numbering::default(),
+            subjects: Subjects::default(),
+            known: Members::default(),
+            first_index: 0,
+            periods: VecDeque::new(),
+        }
     }
 
     /// A recorder whose timeline ends with this day, taken as finished. It ignores later events.
     pub fn as_of(calendar: Calendar, last_day: Date) -> Result<Self> {
         calendar.end_of(last_day)?;
         Ok(Self { as_of: Some(last_day), ..Self::new(calendar) })
+    }
+
+    /// Keeps only the users of a sample, if one is given, so that memory follows their number.
+    /// The activity then suits only a store of that sample, or of a smaller one.
+    ///
+    /// Everyone else is recorded as one user, [`Sample::STAND_IN`]. The timeline, the event names
+    /// and the segment values therefore still come from every row.
+    ///
+    /// Fails if anything has been recorded already.
+    pub fn sampling(mut self, sample: Option<Sample>) -> Result<Self> {
+        if self.numbering.len() > 0 || !self.periods.is_empty() {
+            return Err(Error::Invalid("choose a sample before recording anything".into()));
+        }
+        self.sample = sample.filter(|sample| !sample.keeps_everyone());
+        Ok(self)
     }
 
     /// The calendar that it records in.
@@ -82,10 +111,30 @@ impl Recorder {
 
     /// Records users from before the log began, who are never new.
     pub fn record_known(&mut self, users: &Ids) -> Result<()> {
-        let positions = self.numbering.resolve(users)?;
-        let count = self.numbering.len();
-        self.known.extend(&positions, count);
+        let mut positions = self.positions(users)?;
+        if self.sample.is_some() {
+            // The stand-in also stands for users who are not known.
+            positions.retain(|&position| position != STAND_IN);
+        }
+        self.known.extend(&positions, self.user_count());
         Ok(())
+    }
+
+    /// Each user's position in the activity. Those outside the sample never reach the dictionary.
+    fn positions(&mut self, users: &Ids) -> Result<Vec<u32>> {
+        let Some(sample) = self.sample else { return self.numbering.resolve(users) };
+        let (rows, _) = sample.select(users);
+        let indexes = self.numbering.resolve(&users.select(rows.iter().copied()))?;
+        let mut positions = vec![STAND_IN; users.len()];
+        for (row, index) in rows.into_iter().zip(indexes) {
+            positions[row] = index + 1;
+        }
+        Ok(positions)
+    }
+
+    /// How many positions have been given out, the stand-in's included.
+    fn user_count(&self) -> usize {
+        self.numbering.len() + usize::from(self.sample.is_some())
     }
 
     fn record_until_as_of(
@@ -124,7 +173,7 @@ impl Recorder {
         }
         let number = |&(column, labels): &Labelled| self.subjects.number(column, labels);
         let mut labelled = labels.iter().map(number).collect::<Result<Vec<_>>>()?;
-        let mut users = self.numbering.resolve(users)?;
+        let mut users = self.positions(users)?;
         if subject == ACTIVE {
             self.events += times.len() as u64;
             let (first, last) = bounds(&days);
@@ -134,14 +183,17 @@ impl Recorder {
         let (low, high) = bounds(&periods);
         self.reach(low);
         self.reach(high);
+        if self.sample.is_some() {
+            let sampled = self.record_stand_in(subject, &users, &periods, &labelled);
+            select_rows(&sampled, &mut users, &mut periods, &mut labelled);
+        }
         if let Some(order) = by_period(&periods, low, high) {
-            for column in labelled.iter_mut().chain([&mut users]) {
-                *column = order.iter().map(|&row| column[row]).collect();
-            }
-            periods = order.iter().map(|&row| periods[row]).collect();
+            select_rows(&order, &mut users, &mut periods, &mut labelled);
         }
 
-        let (all, count, mut start) = (self.periods.make_contiguous(), self.numbering.len(), 0);
+        let count = self.user_count();
+        let all = self.periods.make_contiguous();
+        let mut start = 0;
         while let Some(&period) = periods.get(start) {
             let rows = start..start + run_length(&periods[start..]);
             let sets = &mut all[(period - self.first_index) as usize];
@@ -154,6 +206,30 @@ impl Recorder {
             }
         }
         Ok(())
+    }
+
+    /// Adds the stand-in to the sets of the rows that are outside the sample, and returns the
+    /// other rows. Recording it like any user would add it to a list once for each row.
+    fn record_stand_in(
+        &mut self,
+        subject: usize,
+        users: &[u32],
+        periods: &[i32],
+        labelled: &[Vec<u32>],
+    ) -> Vec<usize> {
+        let mut sampled = Vec::new();
+        for (row, &user) in users.iter().enumerate() {
+            if user != STAND_IN {
+                sampled.push(row);
+                continue;
+            }
+            let sets = &mut self.periods[(periods[row] - self.first_index) as usize];
+            of_subject(sets, subject).insert_first_user();
+            for subjects in labelled {
+                of_subject(sets, subjects[row] as usize).insert_first_user();
+            }
+        }
+        sampled
     }
 
     /// Extends the list of periods to hold this one.
@@ -178,8 +254,11 @@ impl Recorder {
         let first = Period { unit: self.calendar.unit(), index: self.first_index };
         let [earliest, latest] = [self.days.0, self.days.1]
             .map(|day| self.calendar.date(Time::Local(i64::from(day) * 86_400)));
-        let (span, users) =
-            (Span { earliest, latest, as_of: self.as_of }, self.numbering.into_ids());
+        let span = Span { earliest, latest, as_of: self.as_of };
+        let mut users = self.numbering.into_ids();
+        if self.sample.is_some() {
+            users = [Sample::STAND_IN].into_iter().chain(users.iter()).collect();
+        }
         self.known.settle(users.len());
         self.periods.iter_mut().flatten().for_each(|set| set.settle(users.len()));
         let periods = Vec::from(self.periods);
@@ -188,12 +267,26 @@ impl Recorder {
             calendar: self.calendar,
             span,
             events: self.events,
+            sample: self.sample,
             users: users.into(),
             subjects: self.subjects.all,
             known: self.known,
             periods,
         })
     }
+}
+
+/// Keeps only these rows of a batch's columns, in this order.
+fn select_rows(
+    rows: &[usize],
+    users: &mut Vec<u32>,
+    periods: &mut Vec<i32>,
+    labelled: &mut [Vec<u32>],
+) {
+    for column in labelled.iter_mut().chain([users]) {
+        *column = rows.iter().map(|&row| column[row]).collect();
+    }
+    *periods = rows.iter().map(|&row| periods[row]).collect();
 }
 
 /// The rows in order of period, if they are so mixed that sorting pays: cache misses overlap only

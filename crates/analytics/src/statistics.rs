@@ -1,6 +1,6 @@
-//! Intervals and tests for an experiment.
+//! Intervals for rates, and tests for an experiment.
 
-use cohortkit_core::{Estimate, Z_95};
+use cohortkit_core::{Estimate, Sample};
 use statrs::function::{erf::erfc, gamma::checked_gamma_ur};
 
 /// Some users of a larger number.
@@ -26,11 +26,8 @@ pub struct Difference {
 impl Proportion {
     /// The rate with its 95% Wilson interval, unless the size is 0.
     pub fn rate(self) -> Option<Estimate> {
-        let (users, size, z2) = (self.users as f64, self.size as f64, Z_95 * Z_95);
-        let centre = (users + z2 / 2.0) / (size + z2);
-        let margin = Z_95 / (size + z2) * (users * (size - users) / size + z2 / 4.0).sqrt();
-        (size > 0.0)
-            .then(|| Estimate::new(users / size, centre - margin, (centre + margin).min(1.0)))
+        // An experiment asks about all the users who may come, so its population has no limit.
+        Estimate::proportion(self.users as f64, self.size as f64, 0.0)
     }
 
     /// This rate less the control's, unless either size is 0.
@@ -42,6 +39,18 @@ impl Proportion {
         let z = if error > 0.0 { value / error } else { 0.0 };
         Some(Difference { value, z, p_value: erfc(z.abs() / std::f64::consts::SQRT_2) })
     }
+}
+
+/// Users as a share of a whole that they are part of, unless that is empty.
+///
+/// With a sample, the interval comes from the sampled counts. Otherwise it is the users' own.
+#[inline]
+pub fn share(users: Estimate, whole: f64, sample: Option<Sample>) -> Option<Estimate> {
+    if let Some(sample) = sample {
+        return sample.share(sample.sampled(users.value), sample.sampled(whole));
+    }
+    let [value, low, high] = [users.value, users.low, users.high].map(|n| (n / whole).min(1.0));
+    (whole > 0.0).then_some(Estimate { value, low, high })
 }
 
 /// Pearson's chi-squared test of groups' sizes against the shares that they were meant to have.

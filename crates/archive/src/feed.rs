@@ -115,7 +115,7 @@ impl Feed {
     }
 
     fn admit(&mut self, log: &Activity, first_day: Option<i32>, today: i32) -> Result<()> {
-        self.archive.require_calendar(log)?;
+        self.archive.check_recording(log)?;
         let (earliest, latest) = (log.earliest_event(), log.latest_event());
         if day(latest) > today + AHEAD {
             let cause = format!("an event on {latest} is in the future: today is {}", date(today));

@@ -92,7 +92,9 @@ impl Archive {
         })
     }
 
-    pub(crate) fn require_calendar(&self, log: &Activity) -> Result<()> {
+    /// Fails unless a log was recorded in the store's calendar, with every user that it keeps.
+    pub(crate) fn check_recording(&self, log: &Activity) -> Result<()> {
+        log.check_suits(self.store.capabilities())?;
         let of = |calendar: &Calendar| {
             (calendar.zone().to_owned(), calendar.week_start(), calendar.unit())
         };
@@ -109,7 +111,7 @@ impl Archive {
         ingest: &Ingest,
         covered: &Range<i32>,
     ) -> Result<Vec<Step>> {
-        log.map_or(Ok(()), |log| self.require_calendar(log))?;
+        log.map_or(Ok(()), |log| self.check_recording(log))?;
         ingest.keep.iter().try_for_each(|keep| self.definition.calendar(keep.0).map(drop))?;
         check_keep(&ingest.keep)?;
         let before = self.coverage()?.span().unwrap_or(covered.clone());

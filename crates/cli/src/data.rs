@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use cohortkit_analytics::{Activity, Catalog, Needs};
 use cohortkit_backends::Backend;
 use cohortkit_compare::require_memory;
-use cohortkit_core::{Store, Unit};
+use cohortkit_core::{Sample, Store, Unit};
 use cohortkit_events::Event;
 
 use crate::{
@@ -23,7 +23,7 @@ pub struct Data {
 #[derive(clap::Args)]
 #[command(mut_arg("files", |files| files.required_unless_present_any(["store", "from_redis"])), mut_arg("store", |store| store.conflicts_with_all(["files", "from_redis"])))]
 pub struct DataFlags {
-    /// set, bitmap, roaring, hll, theta or bloom, or a size such as hll-p12 [default: an exact one]
+    /// set, bitmap, roaring, hll, theta, bloom or sample, or a size such as hll-p12 or sample-0.05 [default: an exact one]
     #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
     backend: Option<String>,
     #[command(flatten)]
@@ -42,9 +42,10 @@ impl DataFlags {
         }
         let asked = self.backend.as_deref().map(Backend::named).transpose()?;
         asked.iter().try_for_each(|backend| check(backend, needs))?;
-        let activity = self.read(unit, needs, joining)?;
+        let sample = asked.as_ref().and_then(|backend| backend.capabilities().sample());
+        let activity = self.read(unit, needs, joining, sample)?;
         let backend = asked.map_or_else(|| exact_backend_for(&activity, needs), Ok)?;
-        if needs.has_cohorts() && !backend.capabilities().exact {
+        if needs.has_cohorts() && !backend.capabilities().knows_users() {
             console::notice(
                 "note: a sketch cannot tell who is new, so its cohorts came from an exact pass",
             );
@@ -69,8 +70,14 @@ impl DataFlags {
         Ok(Data { store: Box::new(archive.store), catalog })
     }
 
-    fn read(&self, unit: Unit, needs: &Needs, joining: &Joining) -> Result<Activity> {
-        let mut recorder = self.input.recorder(unit)?;
+    fn read(
+        &self,
+        unit: Unit,
+        needs: &Needs,
+        joining: &Joining,
+        sample: Option<Sample>,
+    ) -> Result<Activity> {
+        let mut recorder = self.input.recorder(unit)?.sampling(sample)?;
         let columns = joining.record(&mut recorder, &self.input.logs, &needs.scope().columns())?;
         let event = match (needs.events().next(), &self.event) {
             (None, _) => Event::Unread,

@@ -5,7 +5,7 @@ use cohortkit_analytics::{Activity, Date, Recorder};
 use cohortkit_archive::{Archive, Definition};
 use cohortkit_backends::Place;
 use cohortkit_compare::units;
-use cohortkit_core::Unit;
+use cohortkit_core::{Sample, Unit};
 use cohortkit_events::Event;
 
 use crate::{console, input::Input, joining::Joining, plan::parse_keep, store};
@@ -58,7 +58,8 @@ impl Ingest {
         let (structure, stored) = self.shape.find(&place)?;
         let mut definition = self.definition(stored.as_ref())?;
         let keep = self.keep(&definition)?;
-        let log = self.read(&mut definition, stored.is_none())?;
+        let sample = self.shape.chosen_backend(structure.as_ref())?.capabilities().sample();
+        let log = self.read(&mut definition, stored.is_none(), sample)?;
         match &stored {
             Some(stored) => stored.require(&definition)?,
             None if log.is_none() => bail!("a new store needs a log of events"),
@@ -111,14 +112,19 @@ impl Ingest {
     }
 
     /// The events, if any were given. What they turn out to have goes into the definition.
-    fn read(&self, definition: &mut Definition, is_first: bool) -> Result<Option<Activity>> {
+    fn read(
+        &self,
+        definition: &mut Definition,
+        is_first: bool,
+        sample: Option<Sample>,
+    ) -> Result<Option<Activity>> {
         if !self.input.is_given() {
             if self.replace || self.joining.is_given() {
                 bail!("--replace, --known and --signups need a log of events");
             }
             return Ok(None);
         }
-        let mut recorder = Recorder::new(definition.finest_calendar()?);
+        let mut recorder = Recorder::new(definition.finest_calendar()?).sampling(sample)?;
         let columns = self.joining.record(&mut recorder, &self.input.logs, &definition.segments)?;
         definition.signup_segments = definition
             .segments
@@ -145,10 +151,17 @@ impl Ingest {
 
 fn report(archive: &Archive, place: &Place, log: Option<&Activity>) -> Result<()> {
     if let Some(log) = log {
+        let events = units::count(log.events());
+        let users = log.user_count().value;
+        let what = match log.sample() {
+            None => format!("{events} events of {} users", units::count(users as u64)),
+            Some(sample) => {
+                let sampled = units::count(sample.sampled(users));
+                format!("the {sampled} sampled users of a log of {events} events")
+            }
+        };
         console::notice(format_args!(
-            "Stored {} events of {} users, from {} to {}, as {} in {}",
-            units::count(log.events()),
-            units::count(log.users().len() as u64),
+            "Stored {what}, from {} to {}, as {} in {}",
             log.earliest_event(),
             log.latest_event(),
             archive.store.structure(),

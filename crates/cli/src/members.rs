@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use cohortkit_archive::Archive;
 use cohortkit_backends::Place;
 use cohortkit_compare::units;
-use cohortkit_core::{Id, Ids, Store, Unit};
+use cohortkit_core::{Id, Ids, Operation, Store, Unit};
 use cohortkit_report::export::{self, Format};
 
 use crate::{
@@ -43,7 +43,7 @@ impl Export {
         {
             bail!("--out is the store itself");
         }
-        require_exact(&archive.store, "list its users")?;
+        require(&archive.store, Operation::Enumeration, "list its users")?;
         let units = &archive.definition().units;
         let unit =
             self.period.unwrap_or(if units.contains(&Unit::Day) { Unit::Day } else { units[0] });
@@ -81,7 +81,7 @@ impl Forget {
     pub fn run(self) -> Result<()> {
         let place = self.store.place()?;
         let mut store = store::open_to_write(&place)?;
-        require_exact(&store, "forget a user")?;
+        require(&store, Operation::Removal, "forget a user")?;
         let removed = store.forget(&Ids::from_iter(self.users.iter().map(Id::from)))?;
         store.commit()?;
         console::notice(format_args!("Memberships erased: {}", units::count(removed as u64)));
@@ -96,14 +96,19 @@ impl Forget {
     }
 }
 
-fn require_exact(store: &dyn Store, wish: &str) -> Result<()> {
+/// Fails unless the store has the operation that `wish` needs, and says what to do instead.
+fn require(store: &dyn Store, operation: Operation, wish: &str) -> Result<()> {
     let capabilities = store.capabilities();
-    if !capabilities.exact {
-        bail!(
-            "a {} store cannot {wish}: a sketch holds traces of hashes, not ids. \
-             Load the events that you want into a new store, or use set, bitmap or roaring",
-            capabilities.backend
-        );
+    if capabilities.supports(operation) {
+        return Ok(());
     }
-    Ok(())
+    let reason = match capabilities.sample() {
+        Some(_) => "it keeps a hash in place of each id, so there are no ids to give",
+        None => "a sketch holds traces of hashes, not ids",
+    };
+    bail!(
+        "a {} store cannot {wish}: {reason}. \
+         Load the events that you want into a new store, or use set, bitmap or roaring",
+        capabilities.backend
+    )
 }

@@ -71,7 +71,7 @@ impl StoreFlags {
 // What is fixed when a store is created, besides its calendar.
 #[derive(clap::Args)]
 pub struct Shape {
-    /// set, bitmap, roaring, hll, theta or bloom, or a size such as theta-k16384 [default: roaring]
+    /// set, bitmap, roaring, hll, theta, bloom or sample, or a size such as theta-k16384 or sample-0.05 [default: roaring]
     #[arg(long, value_name = "NAME", value_parser = parse_backend)]
     pub backend: Option<String>,
     /// The users that each Bloom filter is sized for [default: four times the first log's]
@@ -107,6 +107,12 @@ impl Shape {
         Ok((Some(structure), Archive::open(store)?.map(|archive| archive.definition().clone())))
     }
 
+    /// The backend of the store that is there, or else the one that was asked for, or the usual one.
+    pub fn chosen_backend(&self, stored: Option<&Structure>) -> Result<Backend> {
+        let name = stored.map(|stored| &*stored.backend).or(self.backend.as_deref());
+        Ok(Backend::named(name.unwrap_or(USUAL_BACKEND))?)
+    }
+
     /// Opens a store to write. What is `stored` already comes before the defaults.
     pub fn create(
         &self,
@@ -114,8 +120,7 @@ impl Shape {
         stored: Option<Structure>,
         usual_capacity: Option<u64>,
     ) -> Result<DurableStore> {
-        let name = stored.as_ref().map(|stored| &*stored.backend).or(self.backend.as_deref());
-        let backend = Backend::named(name.unwrap_or(USUAL_BACKEND))?;
+        let backend = self.chosen_backend(stored.as_ref())?;
         let capacity = self.capacity.or(stored.and_then(|it| it.capacity)).or(usual_capacity);
         let capacity = match (backend.capabilities().backend, self.capacity) {
             ("bloom", _) => capacity.context("a new Bloom store needs --capacity")?,

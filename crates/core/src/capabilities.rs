@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Sample};
 
 /// Something that only some structures can do. Every backend inserts, counts, unions and
 /// counts overlaps.
@@ -54,6 +54,8 @@ pub enum IdSpace {
     Dense,
     /// Hashes will do, so nothing needs the dictionary.
     Hashed,
+    /// The users of a sample, numbered by a dictionary of their hashes. All others are left out.
+    Sampled(Sample),
 }
 
 /// What a backend can do. The conformance suite tests each claim, and each refusal.
@@ -85,6 +87,37 @@ impl Capabilities {
         limitation: &'static str,
     ) -> Self {
         Self { backend, exact: false, ids: IdSpace::Hashed, operations, limitation }
+    }
+
+    /// Exact sets of the users in a sample, whose counts are scaled up to estimates.
+    pub fn sampled(sample: Sample) -> Self {
+        use Operation::{Difference, Intersection, Membership, Removal, TestAndAdd};
+        let (operations, limitation): (&[Operation], _) = if sample.keeps_everyone() {
+            (
+                &[Intersection, Difference, Removal, Membership, TestAndAdd],
+                "it keeps hashes of the ids, and not the ids themselves",
+            )
+        } else {
+            (
+                &[Intersection, Difference, Removal],
+                "it keeps hashes of only some users' ids, and knows nothing of the other users \
+                 (sample-1 keeps a hash for everyone)",
+            )
+        };
+        let ids = IdSpace::Sampled(sample);
+        Self { backend: "sample", exact: false, ids, operations, limitation }
+    }
+
+    /// The sample of users that it keeps, if it is a backend of that kind.
+    #[inline]
+    pub fn sample(&self) -> Option<Sample> {
+        if let IdSpace::Sampled(sample) = self.ids { Some(sample) } else { None }
+    }
+
+    /// Whether its sets hold individual users, so that a store can tell who is new. Exact backends
+    /// and samples do, and sketches do not.
+    pub fn knows_users(&self) -> bool {
+        self.exact || self.sample().is_some()
     }
 
     /// Whether the backend has this operation.

@@ -36,6 +36,31 @@ impl Estimate {
         Self::new(value, value - Z_95 * deviation, value + Z_95 * deviation)
     }
 
+    /// The size of a set of which `drawn` members were found, each having had this `chance`.
+    ///
+    /// The interval is the binomial score interval, which keeps its width when none were drawn.
+    #[inline]
+    pub fn scaled(drawn: f64, chance: f64) -> Self {
+        let spread = Z_95 * Z_95 * (1.0 - chance);
+        let centre = drawn + spread / 2.0;
+        let margin = (spread * (drawn + spread / 4.0)).sqrt();
+        // With none drawn, rounding must not lift the lower end off zero.
+        let low = if drawn == 0.0 { 0.0 } else { ((centre - margin) / chance).max(drawn) };
+        Self::new(drawn / chance, low, (centre + margin) / chance)
+    }
+
+    /// The share that `part` is of `whole`, with its Wilson interval, unless `whole` is 0.
+    ///
+    /// `observed` is the fraction of the population that `whole` makes up, or 0 if the population
+    /// has no limit. The interval narrows to nothing as that nears 1: the finite-population correction.
+    pub fn proportion(part: f64, whole: f64, observed: f64) -> Option<Self> {
+        let z = Z_95 * (1.0 - observed).sqrt();
+        let spread = z * z;
+        let centre = (part + spread / 2.0) / (whole + spread);
+        let margin = z / (whole + spread) * (part * (whole - part) / whole + spread / 4.0).sqrt();
+        (whole > 0.0).then(|| Self::new(part / whole, centre - margin, (centre + margin).min(1.0)))
+    }
+
     /// Whether the interval has zero width.
     pub fn is_exact(&self) -> bool {
         self.low == self.high

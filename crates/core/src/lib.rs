@@ -15,6 +15,7 @@ mod matrix;
 mod memory;
 mod parts;
 mod query;
+mod sample;
 mod sorted;
 mod store;
 
@@ -28,5 +29,6 @@ pub use labels::Labels;
 pub use matrix::{Matrix, Row, Shape};
 pub use memory::MemoryStore;
 pub use query::{Answer, Node, Query, SetId};
+pub use sample::Sample;
 pub use sorted::count_common;
 pub use store::Store;

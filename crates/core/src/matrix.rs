@@ -1,6 +1,6 @@
 use std::{cmp::Reverse, iter::from_fn, ops::Range};
 
-use crate::{Cohort, Error, Estimate, Result, hints};
+use crate::{Cohort, Error, Estimate, Result, Sample, hints};
 
 /// A row of a matrix: a set, and the columns to count it against.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -140,6 +140,21 @@ impl Matrix {
             // One of them has no column that is present, so neither has the sum.
             _ => self.cells = Cells::Exact(Vec::new()),
         }
+    }
+
+    /// Turns counts of sampled users into estimates for everyone.
+    pub(crate) fn scale(&mut self, sample: Sample) -> Result<()> {
+        // A matrix with no column present has no counts, and needs no estimates.
+        if let Cells::Exact(counts) = &self.cells
+            && !counts.is_empty()
+        {
+            let mut estimates = self.shape.filled(Estimate::exact(0))?;
+            for (estimate, &count) in estimates.iter_mut().zip(counts) {
+                *estimate = sample.estimate(count);
+            }
+            self.cells = Cells::Estimated(estimates);
+        }
+        Ok(())
     }
 
     /// One cell, or `None` outside the row's range of columns.

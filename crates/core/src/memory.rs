@@ -7,8 +7,8 @@ use std::{
 use foldhash::HashMap;
 
 use crate::{
-    Answer, Capabilities, Cohort, Error, IdMap, Ids, Key, Operation, Period, Query, Result, Store,
-    Subject, Unit,
+    Answer, Capabilities, Cohort, Error, IdMap, Ids, Key, Operation, Period, Query, Result, Sample,
+    Store, Subject, Unit,
 };
 
 /// A [`Store`] on the heap, for any [`Cohort`].
@@ -28,6 +28,7 @@ impl<C: Cohort> MemoryStore<C> {
     }
 
     /// Like [`new`](Self::new), with a chosen mapping such as [`IdMap::fitted`].
+    /// The mapping of a [`Sample`] needs an exact cohort, and makes the store's counts estimates.
     pub fn with_ids(ids: IdMap, new_set: impl Fn() -> Result<C> + Send + Sync + 'static) -> Self {
         let (sets, recorded, horizons) = Default::default();
         Self { new_set: Box::new(new_set), ids, sets, recorded, horizons }
@@ -59,7 +60,7 @@ impl<C: Cohort> MemoryStore<C> {
 
 impl<C: Cohort> Store for MemoryStore<C> {
     fn capabilities(&self) -> Capabilities {
-        C::CAPABILITIES
+        self.ids.sample().map_or(C::CAPABILITIES, Capabilities::sampled)
     }
 
     fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>> {
@@ -67,8 +68,13 @@ impl<C: Cohort> Store for MemoryStore<C> {
     }
 
     fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()> {
-        if !ids.is_empty() {
-            self.set_mut(key)?.insert_many(ids);
+        if ids.is_empty() {
+            return Ok(());
+        }
+        match self.ids.sample() {
+            // The set is created even if it gets no member, to show that it has users.
+            Some(_) => self.set_mut(key)?.insert_many(&Sample::members(ids)),
+            None => self.set_mut(key)?.insert_many(ids),
         }
         Ok(())
     }
@@ -82,7 +88,7 @@ impl<C: Cohort> Store for MemoryStore<C> {
     }
 
     fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
-        C::CAPABILITIES.require(Operation::TestAndAdd)?;
+        self.capabilities().require(Operation::TestAndAdd)?;
         match key {
             Key::Period(_, period) if self.is_dropped(*period) => {
                 Err(Error::Invalid("cannot test ids against a dropped period".into()))
@@ -92,7 +98,7 @@ impl<C: Cohort> Store for MemoryStore<C> {
     }
 
     fn has_seen(&self, ids: &[u64]) -> Result<Vec<bool>> {
-        C::CAPABILITIES.require(Operation::Membership)?;
+        self.capabilities().require(Operation::Membership)?;
         match self.get(&Key::Seen) {
             Some(seen) => seen.contains_many(ids),
             None => Ok(vec![false; ids.len()]),
@@ -123,6 +129,10 @@ impl<C: Cohort> Store for MemoryStore<C> {
         Some(self.sets.keys().collect())
     }
 
+    fn may_have_users(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        Ok(keys.iter().map(|key| self.sets.contains_key(key)).collect())
+    }
+
     fn drop_before(&mut self, horizon: Period) -> Result<()> {
         let is_old = |period: &Period| period.unit == horizon.unit && *period < horizon;
         let is_old_key = |key: &Key| matches!(key, Key::Period(_, period) if is_old(period));
@@ -151,12 +161,13 @@ impl<C: Cohort> Store for MemoryStore<C> {
 
     fn run(&self, query: &Query) -> Result<Answer> {
         let empty = LazyCell::new(&self.new_set);
-        query.evaluate(|key| {
+        let answer = query.evaluate(|key| {
             Ok(match (key, self.get(key)) {
                 (Key::Period(_, period), _) if !self.recorded.contains(period) => None,
                 (_, Some(set)) => Some(Cow::Borrowed(set)),
                 (_, None) => Some(Cow::Borrowed(empty.as_ref().map_err(Error::clone)?)),
             })
-        })
+        })?;
+        answer.scaled(self.ids.sample())
     }
 }

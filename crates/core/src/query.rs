@@ -2,7 +2,7 @@ use std::{hash::BuildHasher, ops::Range};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use crate::{Estimate, Key, Matrix, Row};
+use crate::{Estimate, Key, Matrix, Result, Row, Sample};
 
 /// A set within the [`Query`] that returned it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -138,5 +138,17 @@ impl Answer {
     pub fn cell(&self, row: usize, column: usize) -> Option<Estimate> {
         let cell = self.matrix.get(row, column)?;
         (self.rows_present[row] && self.columns_present[column]).then_some(cell)
+    }
+
+    /// Turns an answer from exact sets of a sample's users into estimates for everyone. With no
+    /// sample it is unchanged. Fails if the estimates do not fit in memory.
+    pub fn scaled(mut self, sample: Option<Sample>) -> Result<Self> {
+        if let Some(sample) = sample.filter(|sample| !sample.keeps_everyone()) {
+            for count in self.counts.iter_mut().flatten() {
+                *count = sample.estimate(count.value as u64);
+            }
+            self.matrix.scale(sample)?;
+        }
+        Ok(self)
     }
 }

@@ -14,6 +14,10 @@ pub trait Store: Send + Sync {
     fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>>;
 
     /// Adds resolved ids to a set.
+    ///
+    /// A store of a sample leaves out [`Sample::OUTSIDE`](crate::Sample::OUTSIDE), but remembers
+    /// that the set has users: see [`subjects`](Self::subjects) and
+    /// [`may_have_users`](Self::may_have_users).
     fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()>;
 
     /// The same for the positions of the bits that are set, counting from the first word's lowest.
@@ -45,6 +49,12 @@ pub trait Store: Send + Sync {
     /// The key of every set that may have users, in any order, if the store has them at hand.
     fn held_keys(&self) -> Option<Vec<&Key>> {
         None
+    }
+
+    /// For each key, `false` if the store knows that no user was ever written to it, whether in
+    /// its sample or not. A count of a sample cannot show that.
+    fn may_have_users(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        Ok(vec![true; keys.len()])
     }
 
     /// Drops the periods before this one for good, after adding each of their sets to its

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, fmt, ops::Range};
 
-use cohortkit_core::{Key, Period, Result, Subject, Unit};
+use cohortkit_core::{Key, Period, Result, Sample, Subject, Unit};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,21 @@ pub struct Notes {
     pub withheld: [RangeSet<i32>; 4],
 }
 
+/// Which users a store of a sample keeps. Writers that disagreed on this would mix two samples.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SampleRecord {
+    /// The version of the hash that picks the users.
+    pub hash_version: u32,
+    /// The largest hash that is kept.
+    pub threshold: u64,
+}
+
+impl From<Sample> for SampleRecord {
+    fn from(sample: Sample) -> Self {
+        Self { hash_version: Sample::HASH_VERSION, threshold: sample.threshold() }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     format: u32,
@@ -58,6 +73,9 @@ pub struct Header {
     pub seed: u64,
     /// The integers that stand for themselves, once the first users have been seen.
     pub direct: Option<Range<u64>>,
+    /// Only a store of a sample has this. Its dictionary holds hashes, and it has no direct range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<SampleRecord>,
     /// The dictionary indexes that have been handed out.
     pub numbered: u32,
     /// Goes up with each change that a query must not straddle.
@@ -96,13 +114,14 @@ pub fn periods(unit: Unit, indexes: &RangeSet<i32>) -> impl Iterator<Item = Peri
 }
 
 impl Header {
-    pub fn new(structure: Structure, seed: u64) -> Self {
+    pub fn new(structure: Structure, seed: u64, sample: Option<SampleRecord>) -> Self {
         let (direct, numbered, revision, has_ever, tracks, notes) = Default::default();
         Self {
             format: FORMAT,
             structure,
             seed,
             direct,
+            sample,
             numbered,
             revision,
             has_ever,

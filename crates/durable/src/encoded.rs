@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use cohortkit_core::{Answer, Capabilities, Cohort, Query, Result};
+use cohortkit_core::{Answer, Capabilities, Cohort, Query, Result, Sample};
 
 use crate::{DurableStore, Layout, Name, Partition, Space, Structure, Target, Window, Write};
 
@@ -8,6 +8,7 @@ use crate::{DurableStore, Layout, Name, Partition, Space, Structure, Target, Win
 pub struct Encoded<C> {
     space: Arc<dyn Space>,
     partition: Partition,
+    capabilities: Capabilities,
     new_set: Box<dyn Fn() -> Result<C> + Send + Sync>,
 }
 
@@ -19,8 +20,27 @@ impl<C: Cohort> Encoded<C> {
         partition: Partition,
         new_set: impl Fn() -> Result<C> + Send + Sync + 'static,
     ) -> Result<DurableStore> {
-        let layout = Self { space: space.clone(), partition, new_set: Box::new(new_set) };
-        DurableStore::open(space, structure, Box::new(layout))
+        let capabilities = C::CAPABILITIES;
+        Self { space, partition, capabilities, new_set: Box::new(new_set) }.open(structure)
+    }
+
+    /// Opens or creates a store of a sample of users. `C` must be an exact structure.
+    pub fn sampled_store(
+        space: Arc<dyn Space>,
+        structure: Structure,
+        partition: Partition,
+        sample: Sample,
+    ) -> Result<DurableStore>
+    where
+        C: Default,
+    {
+        let capabilities = Capabilities::sampled(sample);
+        let new_set = Box::new(|| Ok(C::default()));
+        Self { space, partition, capabilities, new_set }.open(structure)
+    }
+
+    fn open(self, structure: Structure) -> Result<DurableStore> {
+        DurableStore::open(self.space.clone(), structure, Box::new(self))
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<C> {
@@ -53,7 +73,7 @@ impl<C: Cohort> Encoded<C> {
 
 impl<C: Cohort> Layout for Encoded<C> {
     fn capabilities(&self) -> Capabilities {
-        C::CAPABILITIES
+        self.capabilities
     }
 
     fn partition(&self) -> Partition {

@@ -28,7 +28,7 @@ impl DurableStore {
         self.layout.capabilities().require(Operation::TestAndAdd)?;
         if self.space.load::<bool>(&[BEGUN])? == [None] {
             let history = history(self.keys()?);
-            if !history.is_empty() && !self.layout.capabilities().exact {
+            if !history.is_empty() && !self.layout.capabilities().knows_users() {
                 return Err(self.space.error(
                     "its Bloom filters of past periods cannot be added to another within the \
                      error rate: give first-seen a file or a namespace of its own",
@@ -73,7 +73,7 @@ impl DurableStore {
         }
         let seen = query.key(Key::Seen);
         query.count(seen);
-        let count = self.answer_from(&query, &[set])?.counts.pop().flatten();
+        let count = self.answer_from(&query, &[set])?.scaled(self.sample())?.counts.pop().flatten();
         let Estimate { value, low, high } = count.ok_or_else(|| self.seen_is_lost())?;
         // The sample's own share of the users varies by chance.
         let margin = 1.96 * ((value + 1.0) * (1.0 - 1.0 / scale)).sqrt();

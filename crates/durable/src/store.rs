@@ -4,11 +4,13 @@ use std::{
     sync::Arc,
 };
 
-use cohortkit_core::{Answer, Capabilities, Ids, Key, Period, Query, Result, Store, Subject, Unit};
+use cohortkit_core::{
+    Answer, Capabilities, Ids, Key, Operation, Period, Query, Result, Sample, Store, Subject, Unit,
+};
 
 use crate::{
     Layout, Notes, Space, Structure,
-    catalog::{HEADER, Header, periods},
+    catalog::{HEADER, Header, SampleRecord, Shelf, periods},
     dictionary::Trie,
     writing::Pending,
 };
@@ -34,26 +36,32 @@ impl DurableStore {
         structure: Structure,
         layout: Box<dyn Layout>,
     ) -> Result<Self> {
+        let sample = layout.capabilities().sample().map(SampleRecord::from);
         let mut header = Header::load(&*space)?;
         if header.is_none() {
             if space.is_empty()? {
                 let new = Header::new(
                     structure.clone(),
                     space.seed().unwrap_or_else(|| RandomState::new().hash_one(())),
+                    sample,
                 );
                 space.update(&[HEADER], |_, header| Ok(_ = header.get_or_insert(new.clone())))?;
             }
             header = Header::load(&*space)?;
         }
-        let Header { structure: found, seed, .. } = header.ok_or_else(|| {
-            space.error(
-                "it holds data, but no store's header: delete that data, or use another place",
-            )
-        })?;
+        let Header { structure: found, seed, sample: found_sample, .. } =
+            header.ok_or_else(|| {
+                space.error(
+                    "it holds data, but no store's header: delete that data, or use another place",
+                )
+            })?;
         if found != structure {
             return Err(
                 space.error(format_args!("the store's backend is {found}, not {structure}"))
             );
+        }
+        if found_sample != sample {
+            return Err(space.error("the store samples users in a way that needs another release"));
         }
         let (trie, pending, damaged) = (Trie::new(seed), Pending::default(), BTreeSet::new());
         Ok(Self { space, layout, structure, seed, trie, pending, damaged })
@@ -93,6 +101,11 @@ impl DurableStore {
         self.change_header(annotate).map(drop)
     }
 
+    /// The sample of users that it keeps, if it has one.
+    pub(crate) fn sample(&self) -> Option<Sample> {
+        self.layout.capabilities().sample()
+    }
+
     pub(crate) fn header(&self) -> Result<Header> {
         let mut header = Header::load(&*self.space)?;
         self.ours(&mut header).cloned()
@@ -130,7 +143,10 @@ impl Store for DurableStore {
     }
 
     fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()> {
-        self.pending.insert(self.layout.partition(), key, ids);
+        match self.sample() {
+            Some(_) => self.pending.insert_sampled(self.layout.partition(), key, ids),
+            None => self.pending.insert(self.layout.partition(), key, ids),
+        }
         if self.pending.is_full() { self.flush() } else { Ok(()) }
     }
 
@@ -140,6 +156,7 @@ impl Store for DurableStore {
     }
 
     fn has_seen(&self, ids: &[u64]) -> Result<Vec<bool>> {
+        self.capabilities().require(Operation::Membership)?;
         self.find_in_seen(ids)
     }
 
@@ -166,6 +183,16 @@ impl Store for DurableStore {
         Ok(BTreeSet::from_iter(subjects).into_iter().collect())
     }
 
+    fn may_have_users(&self, keys: &[Key]) -> Result<Vec<bool>> {
+        let header = self.header()?;
+        // Only a set that is whole, and whose index lists no chunk, is known to be empty.
+        let whole = keys.iter().filter(|key| header.vouches_for(Shelf::of(key).0));
+        let sets = self.locate(&header, whole)?;
+        let empty = sets.iter().filter(|set| set.parts.is_empty());
+        let empty = BTreeSet::from_iter(empty.map(|set| set.key));
+        Ok(keys.iter().map(|key| !empty.contains(key)).collect())
+    }
+
     fn drop_before(&mut self, period: Period) -> Result<()> {
         self.flush()?;
         self.expire(period)
@@ -181,6 +208,6 @@ impl Store for DurableStore {
     }
 
     fn run(&self, query: &Query) -> Result<Answer> {
-        self.answer(query)
+        self.answer(query)?.scaled(self.sample())
     }
 }

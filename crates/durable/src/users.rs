@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cohortkit_core::{Dictionary, Error, Id, IdMap, IdSpace, Ids, Key, Operation, Result};
+use cohortkit_core::{Dictionary, Error, Id, IdMap, IdSpace, Ids, Key, Operation, Result, Sample};
 
 use crate::{
     DurableStore, Name, Target,
@@ -22,6 +22,10 @@ impl DurableStore {
     }
 
     fn fitted(&self, users: &Ids) -> Result<Header> {
+        if self.sample().is_some() {
+            // In a sample no integer stands for itself, since that would store a raw id.
+            return self.header();
+        }
         self.change_header(|header| {
             header.direct.get_or_insert_with(|| direct_range(users));
             Ok(())
@@ -33,8 +37,14 @@ impl DurableStore {
             return IdMap::new(IdSpace::Hashed).resolve(users);
         }
         let header = self.fitted(users)?;
-        let resolved =
-            IdMap::resolve_by(header.direct.as_ref(), users, |others| self.number(&header, others));
+        let resolved = match self.sample() {
+            Some(sample) => {
+                sample.resolve_by(users, |hashes| self.number(&header, &as_ids(hashes)))
+            }
+            None => IdMap::resolve_by(header.direct.as_ref(), users, |others| {
+                self.number(&header, others)
+            }),
+        };
         // What the trie remembers of a failed write may have been rolled back.
         resolved.inspect_err(|_| self.trie = Trie::new(self.seed))
     }
@@ -72,15 +82,31 @@ impl DurableStore {
         Ok(indexes)
     }
 
+    /// The ids in the sets of those users whom the store knows. Nobody is added to the dictionary.
+    fn known_ids(&mut self, header: &Header, users: &Ids) -> Result<Vec<u64>> {
+        let (mut ids, first_numbered) = match (self.sample(), &header.direct) {
+            (Some(sample), _) => {
+                let ids = sample.resolve_by(users, |hashes| self.find(header, &as_ids(hashes)))?;
+                (Sample::members(&ids), 0)
+            }
+            (None, Some(direct)) => {
+                let ids =
+                    IdMap::resolve_by(Some(direct), users, |others| self.find(header, others))?;
+                (ids, direct.end)
+            }
+            (None, None) => return Ok(Vec::new()),
+        };
+        ids.retain(|&id| id != first_numbered.wrapping_add(UNKNOWN.into()));
+        Ok(ids)
+    }
+
     /// Erases users from every set, then from the dictionary, and gives the number of memberships
     /// that went. Fails on a sketch. If it is cut off, running it again finishes it.
     pub fn forget(&mut self, users: &Ids) -> Result<usize> {
         self.layout.capabilities().require(Operation::Removal)?;
         self.flush()?;
         let header = self.header()?;
-        let Some(direct) = header.direct.as_ref() else { return Ok(0) };
-        let mut ids = IdMap::resolve_by(Some(direct), users, |others| self.find(&header, others))?;
-        ids.retain(|&id| id != direct.end.wrapping_add(UNKNOWN.into()));
+        let ids = self.known_ids(&header, users)?;
         let mut parts = Parts::default();
         deal(self.layout.partition(), &ids, &mut parts);
 
@@ -100,7 +126,9 @@ impl DurableStore {
         let removed = self.layout.remove(&Vec::from_iter(writes))?;
         self.space.journal().map_or(Ok(()), |journal| journal.release(&ids, None))?;
         if header.numbered > 0 {
-            self.trie.visit(&*self.space, Action::Remove, users, &mut [])?;
+            let hashes = self.sample().map(|sample| as_ids(&sample.select(users).1));
+            let entries = hashes.as_ref().unwrap_or(users);
+            self.trie.visit(&*self.space, Action::Remove, entries, &mut [])?;
         }
         Ok(removed.into_iter().sum())
     }
@@ -149,6 +177,11 @@ impl DurableStore {
         }
         Ok(missing.into_iter().collect())
     }
+}
+
+/// A sample's hashes as the dictionary takes them: as if each were a user's integer id.
+fn as_ids(hashes: &[u64]) -> Ids {
+    hashes.iter().copied().collect()
 }
 
 /// Every exact structure gets dense ids here, since scattered ones would cost a chunk each. If the

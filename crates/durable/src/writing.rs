@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cohortkit_core::{Error, Key, Operation, Period, Result};
+use cohortkit_core::{Error, Key, Operation, Period, Result, Sample};
 use foldhash::HashMap;
 
 use crate::{
@@ -29,6 +29,16 @@ impl Pending {
             deal(partition, ids, self.sets.entry(key.clone()).or_default());
             self.ids += ids.len();
         }
+    }
+
+    /// The same in a store of a sample. A set whose users are all outside the sample gets an empty
+    /// chunk, so that the store still knows of its event or segment value.
+    pub fn insert_sampled(&mut self, partition: Partition, key: &Key, ids: &[u64]) {
+        let members = Sample::members(ids);
+        if members.is_empty() && !ids.is_empty() {
+            self.sets.entry(key.clone()).or_default().entry(0).or_default();
+        }
+        self.insert(partition, key, &members);
     }
 
     pub fn is_full(&self) -> bool {
@@ -63,7 +73,7 @@ impl DurableStore {
         }
         // Only test-and-add keeps count of a sketch's ids, so that it can grow.
         let capabilities = self.layout.capabilities();
-        if !capabilities.exact
+        if !capabilities.knows_users()
             && capabilities.supports(Operation::TestAndAdd)
             && let Some(parts) = sets.remove(&Key::Seen)
         {

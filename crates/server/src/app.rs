@@ -12,7 +12,7 @@ use axum::{
 };
 use cohortkit_archive::{Archive, Definition};
 use cohortkit_backends::Place;
-use cohortkit_core::{Error, Result};
+use cohortkit_core::{Error, Result, Sample, Store};
 use cohortkit_durable::Structure;
 use cohortkit_flags as flags;
 use cohortkit_live::Presence;
@@ -44,6 +44,8 @@ pub struct App {
     pub connect: Connect,
     pub structure: Structure,
     pub definition: Definition,
+    /// The sample of users that the store keeps, if it has one.
+    pub sample: Option<Sample>,
     pub writer: Writer,
     pub cache: Arc<Cache>,
     pub presence: Presence,
@@ -67,6 +69,7 @@ impl App {
         let app = Self {
             structure: archive.store.structure().clone(),
             definition: archive.definition().clone(),
+            sample: archive.store.capabilities().sample(),
             cache: Arc::new(Cache::new(config.cache_bytes, config.refresh)),
             metrics: Metrics::default(),
             is_on_redis: matches!(place, Place::Redis(_)),

@@ -3,6 +3,7 @@
 use axum::extract::State;
 use cohortkit_analytics::{Activity, Recorder};
 use cohortkit_archive::Definition;
+use cohortkit_core::Sample;
 use cohortkit_events::{Error, Event, Options, Source, Summary};
 use serde_json::json;
 
@@ -29,7 +30,8 @@ pub struct Reading {
 
 pub async fn post(State(app): Shared, Flags(reading): Flags<Reading>, body: Body) -> Reply {
     let shared = app.clone();
-    let read = move || Ok((reading.read(&body.bytes, &shared.definition)?, body.room));
+    let read =
+        move || Ok((reading.read(&body.bytes, &shared.definition, shared.sample)?, body.room));
     let ((log, summary), room) = app.parsers.run(read).await?;
     if let Some(log) = log {
         app.writer.add(log, room).await?;
@@ -40,7 +42,12 @@ pub async fn post(State(app): Shared, Flags(reading): Flags<Reading>, body: Body
 }
 
 impl Reading {
-    fn read(self, body: &[u8], definition: &Definition) -> Reply<(Option<Activity>, Summary)> {
+    fn read(
+        self,
+        body: &[u8],
+        definition: &Definition,
+        sample: Option<Sample>,
+    ) -> Reply<(Option<Activity>, Summary)> {
         let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         let mut signs = text.iter().filter(|byte| !byte.is_ascii_whitespace());
         // The reader takes other formats too, but what is compressed could swell past any limit.
@@ -61,7 +68,7 @@ impl Reading {
         let (segments, usual) = (definition.event_segments(), Options::default());
         let options = Options { user, time, time_format, event, segments, skip_bad_rows, ..usual };
 
-        let mut recorder = Recorder::new(definition.finest_calendar()?);
+        let mut recorder = Recorder::new(definition.finest_calendar()?).sampling(sample)?;
         let summary = Source::new("the body", text).excerpt().read(&options, |batch| {
             let columns = options.segments.iter().map(String::as_str);
             let segments = Vec::from_iter(columns.zip(&batch.segments));

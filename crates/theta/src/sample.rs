@@ -1,6 +1,6 @@
 //! Counts and intervals from sampled hashes, without building a sketch for each answer.
 
-use cohortkit_core::{Error, Estimate, Result, Z_95, count_common};
+use cohortkit_core::{Error, Estimate, Result, count_common};
 
 use crate::Theta;
 
@@ -35,16 +35,10 @@ impl Sample {
     }
 }
 
-/// The size of a set of which `sampled` members were drawn, each with probability `theta`. The
-/// interval is the binomial score interval, which stays honest when few or none were drawn.
+/// The size of a set of which `sampled` members were drawn, each with probability `theta`.
 pub fn estimate(sampled: usize, theta: f64) -> Estimate {
     if theta >= 1.0 {
         return Estimate::exact(sampled as u64);
     }
-    let (sampled, spread) = (sampled as f64, Z_95 * Z_95 * (1.0 - theta));
-    let margin = (spread * (sampled + spread / 4.0)).sqrt();
-    let (low, high) = (sampled + spread / 2.0 - margin, sampled + spread / 2.0 + margin);
-    // With none drawn, rounding must not lift the lower end off zero.
-    let low = if sampled == 0.0 { 0.0 } else { (low / theta).max(sampled) };
-    Estimate::new(sampled / theta, low, high / theta)
+    Estimate::scaled(sampled as f64, theta)
 }

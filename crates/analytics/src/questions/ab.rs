@@ -1,4 +1,4 @@
-use cohortkit_core::{Error, Estimate, Result, SetId, Store};
+use cohortkit_core::{Error, Estimate, Result, Sample, SetId, Store};
 
 use crate::{
     BLANK, Catalog, Difference, Needs, Offset, Proportion, Question, Retention, Scope, State,
@@ -7,8 +7,8 @@ use crate::{
 
 /// Whether an experiment's variants retain their users differently.
 ///
-/// A user's variant is their value of a segment column in the period in which they joined. Only an
-/// exact backend can answer.
+/// A user's variant is their value of a segment column in the period in which they joined. An exact
+/// backend or a sample can answer, and a sketch cannot.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct AbTest {
     /// What counts as retained. Its scope breaks down by one column, which holds the variants, and
@@ -34,6 +34,9 @@ pub struct AbResult {
     pub in_no_variant: Option<u64>,
     /// The chance of a split at least this far from the shares, by the chi-squared test.
     pub split_p_value: Option<f64>,
+    /// The sample that was tested, if there was one. Every count here is then of its users alone,
+    /// and is not scaled up, since a test must know how many users were really observed.
+    pub sample: Option<Sample>,
 }
 
 /// One arm of an experiment.
@@ -113,7 +116,7 @@ impl Question for AbTest {
             let cause = "an A/B test needs one column of variants (--by), and offsets (--offsets)";
             return Err(Error::Invalid(cause.into()));
         }
-        Ok(Needs { segments_at_entry: false, exactness: true, ..self.retention.needs()? })
+        Ok(Needs { segments_at_entry: false, true_counts: true, ..self.retention.needs()? })
     }
 
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<AbResult> {
@@ -133,10 +136,11 @@ impl Question for AbTest {
             [members, left_out].into_iter().for_each(|set| plan.query.count(set));
         }
         let periods = plan.shown.len();
+        let sample = plan.sample();
         let matrix = self.retention.count(plan, catalog.timeline, Some(mixed))?;
         let counts = &matrix.answer.counts[..periods * 2];
         let [everyone, in_two_variants] =
-            [0, 1].map(|skip| total(counts.iter().copied().skip(skip).step_by(2)));
+            [0, 1].map(|skip| total(counts.iter().copied().skip(skip).step_by(2), sample));
 
         let mut variants = Vec::new();
         for (segment, (name, pooled)) in
@@ -144,20 +148,25 @@ impl Question for AbTest {
         {
             let cohorts = || matrix.cohorts().filter(|cohort| cohort.segment == segment);
             let outcome = |(position, (users, size)): (usize, (Estimate, f64))| {
-                let retained = Proportion { users: users.value as u64, size: size as u64 };
+                let retained = Proportion {
+                    users: observed(users.value, sample),
+                    size: observed(size, sample),
+                };
                 let mut cells = cohorts().filter_map(|cohort| cohort.cell(position));
                 let is_missing = cells.any(|cell| cell.state == State::Missing);
                 (!is_missing).then_some(AbOutcome { retained, difference: None })
             };
-            let enrolled = total(cohorts().map(|cohort| cohort.size));
+            let enrolled = total(cohorts().map(|cohort| cohort.size), sample);
             if name != BLANK && (enrolled != Some(0) || named.clone().any(|named| named == name)) {
                 let outcomes = pooled.into_iter().enumerate().map(outcome).collect();
                 variants.push(Variant { name: name.clone(), enrolled, share: 1.0, outcomes });
             }
         }
         if variants.len() < 2 {
+            let is_sampled = sample.is_some_and(|sample| !sample.keeps_everyone());
+            let users = if is_sampled { "sampled users" } else { "users" };
             return Err(Error::Invalid(format!(
-                "fewer than two variants in {column:?} have users who carried that one alone, in \
+                "fewer than two variants in {column:?} have {users} who carried that one alone, in \
                  the period in which they joined: if the experiment began later, name its event \
                  with --start-event"
             )));
@@ -175,12 +184,19 @@ impl Question for AbTest {
             in_no_variant: unplaced(),
             split_p_value: split.and_then(|split| split_p_value(&split)),
             variants,
+            sample,
         })
     }
 }
 
-fn total(counts: impl Iterator<Item = Option<Estimate>>) -> Option<u64> {
-    counts.map(|count| Some(count?.value as u64)).sum()
+/// The number of users who were really counted, given a count that may have been scaled up.
+fn observed(count: f64, sample: Option<Sample>) -> u64 {
+    sample.map_or(count as u64, |sample| sample.sampled(count))
+}
+
+/// The users observed in all, unless a count is missing.
+fn total(counts: impl Iterator<Item = Option<Estimate>>, sample: Option<Sample>) -> Option<u64> {
+    counts.map(|count| Some(observed(count?.value, sample))).sum()
 }
 
 /// Puts the control first, and gives the others their differences from it.

@@ -1,7 +1,8 @@
-use cohortkit_core::{Error, Estimate, Key, Period, Query, Result, Store, Subject};
+use cohortkit_core::{Error, Estimate, Key, Period, Query, Result, Sample, Store, Subject};
 
 use crate::{
-    Catalog, Figure, Needs, Question, Scope, State, Timeline, planner::Planner, windows::trailing,
+    Catalog, Figure, Needs, Question, Scope, State, Timeline, planner::Planner, statistics,
+    windows::trailing,
 };
 
 /// How many users were active in each period, or in the trailing windows that end with it.
@@ -30,6 +31,8 @@ pub struct ActiveUsers {
     pub segment: Option<String>,
     /// A figure for each window. One that begins before the log does is partial.
     pub windows: Vec<Figure>,
+    /// The sample that the counts were scaled up from, if there was one.
+    pub sample: Option<Sample>,
 }
 
 impl Active {
@@ -39,6 +42,9 @@ impl Active {
         let (shortest, part) = windows().min_by_key(|(length, _)| **length)?;
         let (longest, whole) = windows().max_by_key(|(length, _)| **length)?;
         let share = |(part, whole): (Estimate, Estimate)| {
+            if row.sample.is_some() {
+                return statistics::share(part, whole.value, row.sample);
+            }
             let ends = [(part.value, whole.value), (part.low, whole.high), (part.high, whole.low)];
             let [value, low, high] = ends.map(|(part, whole)| (part / whole).min(1.0));
             (whole.value > 0.0).then(|| Estimate::new(value, low, high))
@@ -85,6 +91,7 @@ impl Question for Active {
                     period: plan.period(index),
                     segment: segment.clone(),
                     windows,
+                    sample: plan.sample(),
                 });
             }
         }

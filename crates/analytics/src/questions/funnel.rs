@@ -1,10 +1,10 @@
-use cohortkit_core::{Error, Estimate, Period, Query, Result, SetId, Store, Subject};
+use cohortkit_core::{Error, Estimate, Period, Query, Result, Sample, SetId, Store, Subject};
 
-use super::matrix::share;
 use crate::{
     Catalog, Needs, Question, Scope,
     planner::{Planner, may_have_users},
     question::doing,
+    statistics::share,
 };
 
 /// With a time limit, the work grows with the square of the steps.
@@ -37,6 +37,8 @@ pub struct FunnelRow {
     pub segment: Option<String>,
     /// How many reached each step, unless that is missing.
     pub steps: Vec<Option<Estimate>>,
+    /// The sample that the counts were scaled up from, if there was one.
+    pub sample: Option<Sample>,
 }
 
 impl FunnelRow {
@@ -47,7 +49,7 @@ impl FunnelRow {
 
     /// The same, of the users who reached an earlier step.
     pub fn share(&self, position: usize, of: usize) -> Option<Estimate> {
-        share((*self.steps.get(position)?)?, (*self.steps.get(of)?)?.value)
+        share((*self.steps.get(position)?)?, (*self.steps.get(of)?)?.value, self.sample)
     }
 }
 
@@ -91,7 +93,13 @@ impl Question for Funnel {
         let reached = reached(&mut plan.query, &periods, window);
         if !needs.has_cohorts() {
             reached.into_iter().for_each(|set| plan.query.count(set));
-            return Ok(vec![FunnelRow { cohort: None, segment: None, steps: plan.run()?.counts }]);
+            let steps = plan.run()?.counts;
+            return Ok(vec![FunnelRow {
+                cohort: None,
+                segment: None,
+                steps,
+                sample: plan.sample(),
+            }]);
         }
 
         reached.iter().for_each(|&set| plan.query.column(set));
@@ -103,6 +111,7 @@ impl Question for Funnel {
                 cohort,
                 segment: plan.segments[segment].clone(),
                 steps: (0..reached.len()).map(|step| answer.cell(row, step)).collect(),
+                sample: plan.sample(),
             });
         let is_whole = |row: &FunnelRow| row.cohort.is_none() && row.segment.is_none();
         Ok(rows.filter(|row| may_have_users(row.steps[0]) || is_whole(row)).collect())

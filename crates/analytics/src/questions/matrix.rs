@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use cohortkit_core::{Answer, Estimate, Period};
+use cohortkit_core::{Answer, Estimate, Period, Sample};
 
-use crate::{Offset, State, Timeline};
+use crate::{Offset, State, Timeline, statistics::share};
 
 /// Each cohort, in each segment, against each offset.
 #[derive(Debug, Clone)]
@@ -16,6 +16,7 @@ pub struct RetentionMatrix {
     pub(super) segments: Vec<Option<String>>,
     pub(super) rows: Vec<Row>,
     pub(super) answer: Answer,
+    pub(super) sample: Option<Sample>,
 }
 
 /// The query's columns. With no offsets they are the periods, and all cohorts share them.
@@ -70,7 +71,12 @@ impl RetentionMatrix {
         &self.segments
     }
 
-    /// The cohorts, oldest first, each in every segment in which it has members.
+    /// The sample that the counts were scaled up from, if there was one.
+    pub fn sample(&self) -> Option<Sample> {
+        self.sample
+    }
+
+    /// The cohorts, oldest first, each in every segment in which it may have members.
     pub fn cohorts(&self) -> impl ExactSizeIterator<Item = CohortRow<'_>> {
         self.rows.iter().map(|&Row { index, segment, number, size }| {
             let position = (index - self.timeline.indexes().start) as usize;
@@ -106,17 +112,10 @@ impl RetentionMatrix {
     /// `None` where there are no such cells.
     pub fn means(&self) -> Vec<Vec<Option<Estimate>>> {
         let shares = |sums: Vec<(Estimate, f64)>| {
-            sums.into_iter().map(|(users, size)| share(users, size)).collect()
+            sums.into_iter().map(|(users, size)| share(users, size, self.sample)).collect()
         };
         self.pooled().into_iter().map(shares).collect()
     }
-}
-
-/// Users as a share of a whole, unless that is empty.
-#[inline]
-pub fn share(users: Estimate, whole: f64) -> Option<Estimate> {
-    let [value, low, high] = [users.value, users.low, users.high].map(|n| (n / whole).min(1.0));
-    (whole > 0.0).then_some(Estimate { value, low, high })
 }
 
 /// One row of a [`RetentionMatrix`].
@@ -154,7 +153,7 @@ impl CohortRow<'_> {
             (_, State::Complete) => State::Complete,
             _ => State::Partial,
         };
-        Some(Cell { offset, state, users, size: self.size })
+        Some(Cell { offset, state, users, size: self.size, sample: self.matrix.sample })
     }
 
     /// Its cells, in order.
@@ -173,12 +172,13 @@ pub struct Cell {
     /// How many came back, unless that is missing or in the future.
     pub users: Option<Estimate>,
     size: Option<Estimate>,
+    sample: Option<Sample>,
 }
 
 impl Cell {
-    /// The share of the cohort that came back.
+    /// The share of the cohort that came back. A cohort of which nobody was sampled has none.
     #[inline]
     pub fn rate(&self) -> Option<Estimate> {
-        share(self.users?, self.size?.value)
+        share(self.users?, self.size?.value, self.sample)
     }
 }

@@ -1,6 +1,6 @@
-use std::{collections::HashMap, fmt, ops::Range, str::FromStr};
+use std::{collections::HashMap, fmt, str::FromStr};
 
-use cohortkit_core::{Error, Estimate, Result, SetId, Store, Subject};
+use cohortkit_core::{Error, Result, SetId, Store, Subject};
 
 use super::matrix::{Layout, RetentionMatrix, Row};
 use crate::{
@@ -140,7 +140,8 @@ impl Retention {
         Ok(RetentionMatrix {
             timeline,
             layout,
-            log_start: first_with_users(before_log, activity),
+            log_start: plan.first_active(before_log, activity)?.unwrap_or(i32::MIN),
+            sample: plan.sample(),
             rows: rows.filter(|row| may_have_users(row.size)).collect(),
             segments: plan.segments,
             answer,
@@ -170,10 +171,6 @@ impl Retention {
             }
         }
     }
-}
-
-fn first_with_users(indexes: Range<i32>, counts: &[Option<Estimate>]) -> i32 {
-    indexes.zip(counts).find(|(_, count)| may_have_users(**count)).map_or(i32::MIN, |found| found.0)
 }
 
 impl From<u16> for Offset {

@@ -5,6 +5,7 @@ mod cases;
 mod experiments;
 mod oracle;
 mod questions;
+mod sample;
 mod stores;
 
 use cohortkit_analytics::{

@@ -1,8 +1,10 @@
-use cohortkit_core::{Capabilities, Error, Result};
+use cohortkit_core::{Capabilities, IdMap, Ids, MemoryStore, Result, Sample, Store};
+use cohortkit_durable::{Encoded, Structure};
+use cohortkit_roaring::Roaring;
 
 use super::{Family, Kind, Role, Sizes, roaring::RoaringModel, two_digit_numbers};
 use crate::{
-    constructors::Constructors,
+    constructors::{Constructors, Request},
     model::{Cell, Members, Model, Noise, Numbering, Setting},
 };
 
@@ -23,10 +25,20 @@ pub const FAMILY: Family = Family {
 };
 
 fn constructors(rate: f64) -> Result<Constructors> {
-    if !(rate > 0.0 && rate <= 1.0) {
-        return Err(Error::Invalid(format!("a sample's rate is above 0 and up to 1, not {rate}")));
-    }
-    Ok(Constructors::none(Capabilities::sketch("sample", &[], "it is not built yet")))
+    let sample = Sample::new(rate)?;
+    let capabilities = Capabilities::sampled(sample);
+    let in_memory = move |_users: Option<&Ids>, _capacity| -> Result<Box<dyn Store>> {
+        let ids = IdMap::new(capabilities.ids);
+        Ok(Box::new(MemoryStore::with_ids(ids, || Ok(Roaring::new()))))
+    };
+    let encoded = move |Request { space, name, ranges, .. }: Request| {
+        Encoded::<Roaring>::sampled_store(space, Structure::named(name), ranges, sample)
+    };
+    Ok(Constructors {
+        in_memory: Some(Box::new(in_memory)),
+        encoded: Some(Box::new(encoded)),
+        ..Constructors::none(capabilities)
+    })
 }
 
 /// Roaring sets of the sampled users. Each user is in the sample independently, at the same rate.

@@ -67,8 +67,8 @@ pub struct Numbering {
 /// The most entries in a bucket of a durable dictionary, before it is split in four.
 const BUCKET: f64 = 192.0;
 
-/// The bytes of a sampled user in memory: a hash, an index and their share of the directory.
-const SAMPLED_USER: f64 = 12.5;
+/// The bytes of a sampled user in memory: a packed entry of 9, and 0.5 to 1 of the directory.
+const SAMPLED_USER: f64 = 9.75;
 
 impl Numbering {
     /// The ids that `IdMap::fitted` gives a structure.

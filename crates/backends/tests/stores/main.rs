@@ -2,6 +2,7 @@
 
 mod conformance;
 mod faults;
+mod sample;
 mod writers;
 
 use std::ops::Range;

@@ -11,6 +11,7 @@ mod plan;
 mod questions;
 mod redis;
 mod retention;
+mod sample;
 mod serve;
 mod stores;
 

@@ -201,11 +201,11 @@ fn mistakes_are_refused_with_their_remedy() {
     // The file is not even opened.
     refuses(
         "funnel nowhere.csv --steps a,b --backend hll",
-        "can answer (--backend): set, bitmap, roaring, theta\n",
+        "can answer (--backend): set, bitmap, roaring, theta, sample\n",
     );
     refuses(
         "ab nowhere.csv --by arm --backend theta",
-        "can answer (--backend): set, bitmap, roaring\n",
+        "can answer (--backend): set, bitmap, roaring, sample\n",
     );
     refuses("retention nowhere.csv --offsets 3-1", "3-1 (--offsets) ends before it begins");
     refuses("retention nowhere.csv --offsets 1-3 --mode on-or-after", "needs --mode on");

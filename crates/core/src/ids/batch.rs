@@ -166,7 +166,7 @@ impl Ids {
 
     /// A value for each id, with the kind of list settled outside the loop.
     #[inline(always)]
-    pub(super) fn map<T>(&self, value: impl Fn(Id) -> T) -> Vec<T> {
+    pub(crate) fn map<T>(&self, value: impl Fn(Id) -> T) -> Vec<T> {
         match &self.0 {
             Layout::Integers(all) => all.iter().map(|&id| value(Id::Integer(id))).collect(),
             Layout::Uuids(all) => all.iter().map(|&id| value(Id::Uuid(id))).collect(),

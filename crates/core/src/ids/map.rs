@@ -1,6 +1,7 @@
 use std::ops::Range;
 
-use crate::{Dictionary, Id, IdSpace, Ids, Result};
+use super::hash_dictionary::HashDictionary;
+use crate::{Dictionary, Id, IdSpace, Ids, Result, Sample};
 
 /// The largest end of a direct range that leaves room for every dictionary index after it.
 const DIRECT_LIMIT: u64 = u64::MAX - Dictionary::CAPACITY as u64;
@@ -9,12 +10,16 @@ const DIRECT_LIMIT: u64 = u64::MAX - Dictionary::CAPACITY as u64;
 ///
 /// For a sketch that is [`Id::fingerprint`]. For an exact backend, integers in a *direct* range
 /// stand for themselves, and every other id is numbered by a dictionary from the end of that
-/// range, so the two never collide.
+/// range, so the two never collide. For a [`Sample`], its users are numbered from 0 by a dictionary
+/// of their hashes, and everyone else is [`Sample::OUTSIDE`].
 #[derive(Debug, Clone)]
-pub struct IdMap {
-    /// `None` when ids are hashed.
-    direct: Option<Range<u64>>,
-    dictionary: Dictionary,
+pub struct IdMap(Mapping);
+
+#[derive(Debug, Clone)]
+enum Mapping {
+    Hashed,
+    Exact { direct: Range<u64>, dictionary: Dictionary },
+    Sampled { sample: Sample, dictionary: Box<HashDictionary> },
 }
 
 impl IdMap {
@@ -23,14 +28,17 @@ impl IdMap {
         match space {
             IdSpace::Any => Self::direct(0..u64::MAX),
             IdSpace::Dense => Self::direct(0..0),
-            IdSpace::Hashed => Self { direct: None, dictionary: Dictionary::default() },
+            IdSpace::Hashed => Self(Mapping::Hashed),
+            IdSpace::Sampled(sample) => {
+                Self(Mapping::Sampled { sample, dictionary: Box::default() })
+            }
         }
     }
 
     /// An exact mapping in which these integers stand for themselves.
     pub fn direct(integers: Range<u64>) -> Self {
-        let direct = Some(integers.start..integers.end.min(DIRECT_LIMIT));
-        Self { direct, dictionary: Dictionary::default() }
+        let direct = integers.start..integers.end.min(DIRECT_LIMIT);
+        Self(Mapping::Exact { direct, dictionary: Dictionary::default() })
     }
 
     /// The mapping for these distinct users. Where most are integers that lie close together,
@@ -56,12 +64,26 @@ impl IdMap {
 
     /// The integers that stand for themselves, unless ids are hashed.
     pub fn direct_range(&self) -> Option<Range<u64>> {
-        self.direct.clone()
+        if let Mapping::Exact { direct, .. } = &self.0 { Some(direct.clone()) } else { None }
+    }
+
+    /// The sample that it keeps to, if it has one.
+    #[inline]
+    pub fn sample(&self) -> Option<Sample> {
+        if let Mapping::Sampled { sample, .. } = self.0 { Some(sample) } else { None }
     }
 
     /// The backend's id for each user.
     pub fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>> {
-        Self::resolve_by(self.direct.as_ref(), users, |others| self.dictionary.resolve(others))
+        match &mut self.0 {
+            Mapping::Hashed => Ok(fingerprints(users)),
+            Mapping::Exact { direct, dictionary } => {
+                Self::resolve_by(Some(direct), users, |others| dictionary.resolve(others))
+            }
+            Mapping::Sampled { sample, dictionary } => {
+                sample.resolve_by(users, |hashes| dictionary.resolve(hashes))
+            }
+        }
     }
 
     /// The same for a [`direct_range`](Self::direct_range) and a dictionary that are kept elsewhere.
@@ -71,7 +93,7 @@ impl IdMap {
         dictionary: impl FnOnce(&Ids) -> Result<Vec<u32>>,
     ) -> Result<Vec<u64>> {
         let Some(direct) = direct else {
-            return Ok(users.iter().map(|id| id.fingerprint()).collect());
+            return Ok(fingerprints(users));
         };
         if let Some(integers) = users.integers()
             && all_within(integers, direct)
@@ -93,8 +115,16 @@ impl IdMap {
 
     /// Gives back the memory that was held for growth.
     pub fn compact(&mut self) {
-        self.dictionary.compact();
+        match &mut self.0 {
+            Mapping::Hashed => {}
+            Mapping::Exact { dictionary, .. } => dictionary.compact(),
+            Mapping::Sampled { dictionary, .. } => dictionary.compact(),
+        }
     }
+}
+
+fn fingerprints(users: &Ids) -> Vec<u64> {
+    users.iter().map(|id| id.fingerprint()).collect()
 }
 
 #[inline]

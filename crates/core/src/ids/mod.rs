@@ -2,6 +2,7 @@
 
 mod batch;
 mod dictionary;
+mod hash_dictionary;
 mod id;
 mod map;
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{
     Report, Reportable, retention,
     sheet::{Sheet, Value},
-    view::{Chart, Grid, MAX_DRAWN, Shown, View, settled},
+    view::{Chart, Grid, MAX_DRAWN, Shown, View, if_partial, settled},
 };
 use crate::chart::Bar;
 
@@ -87,7 +87,15 @@ fn warnings(answer: &AbResult) -> Vec<String> {
             split(answer)
         )
     });
+    let sampled = if_partial(answer.sample).map(|sample| {
+        format!(
+            "The test is of a sample of users, at a rate of {}. Every count is of the sampled \
+             users, and is not scaled up.",
+            sample.rate()
+        )
+    });
     let warnings = [
+        sampled,
         uneven,
         left_out(answer.in_two_variants, "being seen in two variants"),
         left_out(answer.in_no_variant, "having no variant when they joined"),

@@ -6,35 +6,40 @@ use serde_json::json;
 use super::{
     Report, Reportable,
     sheet::{Sheet, Value},
-    view::{Chart, Grid, Shown, View, drawn, if_any, segment_title, settled},
+    view::{Chart, Grid, Shown, View, drawn, if_any, if_partial, segment_title, settled},
 };
 use crate::chart::{Bar, Lines};
 
 impl Reportable for Funnel {
     fn report<'a>(&'a self, catalog: &'a Catalog, answer: &'a Vec<FunnelRow>) -> Report<'a> {
-        let rows =
-            Sheet::new("rows", "cohort,segment,step,event,users,low,high,rate", move |emit| {
-                for row in answer {
-                    let cohort = row.cohort.map(|period| catalog.calendar.label(period));
-                    for (position, (event, &users)) in self.steps.iter().zip(&row.steps).enumerate()
-                    {
-                        let ([users, low, high], [rate, ..]) =
-                            (Value::counts(users), Value::shares(row.rate(position)));
-                        let step = Value::Whole(position as u64 + 1);
-                        emit(&[
-                            (&cohort).into(),
-                            (&row.segment).into(),
-                            step,
-                            Value::Text(event),
-                            users,
-                            low,
-                            high,
-                            rate,
-                        ])?;
-                    }
+        // A sampled rate's interval does not follow from that of its users, so it has columns.
+        let header = match if_partial(answer.first().and_then(|row| row.sample)) {
+            Some(_) => "cohort,segment,step,event,users,low,high,rate,rate_low,rate_high",
+            None => "cohort,segment,step,event,users,low,high,rate",
+        };
+        let rows = Sheet::new("rows", header, move |emit| {
+            for row in answer {
+                let cohort = row.cohort.map(|period| catalog.calendar.label(period));
+                for (position, (event, &users)) in self.steps.iter().zip(&row.steps).enumerate() {
+                    let [users, low, high] = Value::counts(users);
+                    let [rate, rate_low, rate_high] = Value::shares(row.rate(position));
+                    let step = Value::Whole(position as u64 + 1);
+                    emit(&[
+                        (&cohort).into(),
+                        (&row.segment).into(),
+                        step,
+                        Value::Text(event),
+                        users,
+                        low,
+                        high,
+                        rate,
+                        rate_low,
+                        rate_high,
+                    ])?;
                 }
-                Ok(())
-            });
+            }
+            Ok(())
+        });
         let unit = catalog.calendar.unit();
         let limit = match self.within {
             None => String::new(),

@@ -2,13 +2,13 @@ use cohortkit_analytics::{
     Catalog, Cell, CohortRow, Figure, Mode, Retention, RetentionMatrix, State,
 };
 use cohortkit_compare::HeatMap;
-use cohortkit_core::Estimate;
+use cohortkit_core::{Estimate, Sample};
 use serde_json::{Value as Json, json};
 
 use super::{
     Report, Reportable,
     sheet::{Sheet, Value},
-    view::{Chart, Grid, Shown, View, drawn, if_any, segment_title, settled},
+    view::{Chart, Grid, Shown, View, drawn, if_any, if_partial, segment_title, settled},
 };
 use crate::chart::{Lines, Shading, heat_map};
 
@@ -23,34 +23,39 @@ const MAX_TILES: usize = 53;
 
 impl Reportable for Retention {
     fn report<'a>(&'a self, catalog: &'a Catalog, matrix: &'a RetentionMatrix) -> Report<'a> {
-        let rows =
-            Sheet::new("rows", "cohort,segment,size,offset,state,users,low,high,rate", |emit| {
-                let labels =
-                    catalog.timeline.periods().map(|period| catalog.calendar.label(period));
-                let labels = Vec::from_iter(labels);
-                for cohort in matrix.cohorts() {
-                    let label = &labels[cohort.position];
-                    let (segment, [size, ..]) =
-                        ((&matrix.segments()[cohort.segment]).into(), Value::counts(cohort.size));
-                    for cell in cohort.cells() {
-                        let ([users, low, high], [rate, ..]) =
-                            (Value::counts(cell.users), Value::shares(cell.rate()));
-                        let (offset, state) = (cell.offset.into(), cell.state.name().into());
-                        emit(&[
-                            Value::Text(label),
-                            segment,
-                            size,
-                            offset,
-                            state,
-                            users,
-                            low,
-                            high,
-                            rate,
-                        ])?;
-                    }
+        // A sampled rate's interval does not follow from that of its users, so it has columns.
+        let header = match if_partial(matrix.sample()) {
+            Some(_) => "cohort,segment,size,offset,state,users,low,high,rate,rate_low,rate_high",
+            None => "cohort,segment,size,offset,state,users,low,high,rate",
+        };
+        let rows = Sheet::new("rows", header, |emit| {
+            let labels = catalog.timeline.periods().map(|period| catalog.calendar.label(period));
+            let labels = Vec::from_iter(labels);
+            for cohort in matrix.cohorts() {
+                let label = &labels[cohort.position];
+                let (segment, [size, ..]) =
+                    ((&matrix.segments()[cohort.segment]).into(), Value::counts(cohort.size));
+                for cell in cohort.cells() {
+                    let [users, low, high] = Value::counts(cell.users);
+                    let [rate, rate_low, rate_high] = Value::shares(cell.rate());
+                    let (offset, state) = (cell.offset.into(), cell.state.name().into());
+                    emit(&[
+                        Value::Text(label),
+                        segment,
+                        size,
+                        offset,
+                        state,
+                        users,
+                        low,
+                        high,
+                        rate,
+                        rate_low,
+                        rate_high,
+                    ])?;
                 }
-                Ok(())
-            });
+            }
+            Ok(())
+        });
         let is_exact =
             matrix.cohorts().all(|cohort| cohort.size.is_none_or(|size| size.is_exact()));
         let header =
@@ -99,10 +104,12 @@ struct Segment<'a> {
     name: &'a Option<String>,
     cohorts: Vec<CohortRow<'a>>,
     means: Vec<Option<Estimate>>,
+    sample: Option<Sample>,
 }
 
 fn segments(matrix: &RetentionMatrix) -> Vec<Segment<'_>> {
-    let segment = |(name, means)| Segment { name, cohorts: Vec::new(), means };
+    let sample = matrix.sample();
+    let segment = |(name, means)| Segment { name, cohorts: Vec::new(), means, sample };
     let mut segments = Vec::from_iter(matrix.segments().iter().zip(matrix.means()).map(segment));
     matrix.cohorts().for_each(|cohort| segments[cohort.segment].cohorts.push(cohort));
     segments.retain(|segment| segment.name.is_none() || !segment.cohorts.is_empty());
@@ -112,7 +119,10 @@ fn segments(matrix: &RetentionMatrix) -> Vec<Segment<'_>> {
 impl Segment<'_> {
     /// Its users in all, unless a cohort's size is missing.
     fn size(&self) -> Option<Estimate> {
-        self.cohorts.iter().try_fold(Estimate::exact(0), |sum, cohort| Some(sum.plus(cohort.size?)))
+        let mut sizes = self.cohorts.iter().map(|cohort| cohort.size);
+        let sum = sizes.try_fold(Estimate::exact(0), |sum, size| Some(sum.plus(size?)))?;
+        // Cohorts are disjoint, so their sampled users are one sample of the whole segment.
+        Some(self.sample.map_or(sum, |sample| sample.estimate(sample.sampled(sum.value))))
     }
 
     fn mean_curve(&self) -> Vec<Figure> {

@@ -131,7 +131,9 @@ impl Report<'_> {
     pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
         let Sheet { header, rows, .. } = &self.sheets[0];
         writeln!(out, "{header}")?;
+        let columns = header.split(',').count();
         rows(&mut |row| {
+            let row = &row[..columns.min(row.len())];
             for (position, value) in (1..).zip(row) {
                 value.write_csv(&mut out)?;
                 out.write_all(if position < row.len() { b"," } else { b"\n" })?;

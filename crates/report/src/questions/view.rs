@@ -2,7 +2,7 @@
 
 use cohortkit_analytics::{Catalog, Figure, Scope, State};
 use cohortkit_compare::units;
-use cohortkit_core::{Estimate, Period};
+use cohortkit_core::{Estimate, Period, Sample};
 
 use crate::chart::{self, Bar, Lines};
 
@@ -74,7 +74,7 @@ const EXPLANATIONS: [(u8, &str); 4] = [
     (ESTIMATED, "Figures are estimates. A range or a ± is a 95% interval."),
     (
         UNKNOWN,
-        "? The interval spans half the users or more: use a larger sketch or an exact backend.",
+        "? The interval spans half the users or more: use a larger sketch or sample, or an exact backend.",
     ),
 ];
 
@@ -191,6 +191,11 @@ impl Shown {
         };
         Self { text, marks: mark | estimated, ..Self::default() }
     }
+}
+
+/// The same sample, unless it keeps everyone and so adds no error.
+pub fn if_partial(sample: Option<Sample>) -> Option<Sample> {
+    sample.filter(|sample| !sample.keeps_everyone())
 }
 
 /// A figure that has no state of its own: missing, or else taken as complete.

@@ -3,6 +3,7 @@
 mod api;
 mod faults;
 mod guards;
+mod sample;
 
 use std::{
     fs,
