@@ -106,10 +106,7 @@ impl Sample {
     /// The positions of the users who are in the sample, in ascending order, and their hashes.
     pub fn select(self, users: &Ids) -> (Vec<usize>, Vec<u64>) {
         let threshold = self.threshold();
-        let mut hashes = users.map(
-            #[inline(always)]
-            |user| Self::hash(user),
-        );
+        let mut hashes = users.map(Self::hash);
         let positions = (0..hashes.len()).filter(|&row| hashes[row] <= threshold).collect();
         hashes.retain(|&hash| hash <= threshold);
         (positions, hashes)

@@ -1,6 +1,11 @@
 //! Stores of a sample of users.
 
+use std::sync::Arc;
+
 use cohortkit_core::{Error, Estimate, Id, Operation, Sample, Subject};
+use cohortkit_durable::{Encoded, Structure};
+use cohortkit_embedded::File;
+use cohortkit_roaring::Roaring;
 use cohortkit_testkit::{RedisServer, check_store};
 
 use super::*;
@@ -102,6 +107,20 @@ fn a_sample_refuses_what_needs_every_user_or_their_ids() {
             Err(Error::Unsupported { operation: Operation::Enumeration, .. })
         ));
     });
+}
+
+#[test]
+fn a_store_refuses_a_writer_that_would_sample_other_users() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = |rate| {
+        let file = Arc::new(File::create(folder.path().join("store"))?);
+        let structure = Structure::named("mine");
+        Encoded::<Roaring>::sampled_store(file, structure, File::RANGES, Sample::new(rate)?)?
+            .commit()
+    };
+    open(0.1).unwrap();
+    assert_fails(open(0.2), "samples users in a way");
+    open(0.1).unwrap();
 }
 
 /// The same search finds every kind of id in a store of `roaring`, which shows that it could.

@@ -187,8 +187,10 @@ impl PackedTable {
     #[inline(always)]
     fn prefetch_entries(&self, key: u64) {
         let entries = self.bucket(self.bucket_of(key));
-        entries.first().map(hints::prefetch);
-        entries.last().map(|entry| hints::prefetch(&entry.low_byte));
+        if let (Some(first), Some(last)) = (entries.first(), entries.last()) {
+            hints::prefetch(first);
+            hints::prefetch(&last.low_byte);
+        }
     }
 
     #[inline(always)]
