@@ -1,6 +1,6 @@
 //! The flags that say how to turn event logs into activity.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use cohortkit_analytics::{Activity, Calendar, Date, Recorder, WeekStart};
 use cohortkit_archive::Definition;
 use cohortkit_compare::Source;
@@ -86,10 +86,7 @@ impl Input {
         columns: &[String],
     ) -> Result<(Activity, Summary)> {
         if let Some(url) = &self.keys.from_redis {
-            if !columns.is_empty() {
-                bail!("keys in Redis have no segment columns");
-            }
-            self.keys.record(url, &mut recorder, units, self.as_of)?;
+            self.keys.record(url, &mut recorder, units, columns, self.as_of)?;
             return Ok((recorder.finish()?, Summary::default()));
         }
         let summary = self.logs.read(event, columns, |batch| {

@@ -7,6 +7,8 @@ use crate::{Redis, client::Command, layouts::ones};
 /// The bytes of a bitmap that are read at once.
 const PIECE: usize = 1 << 17;
 
+const IS_A_SKETCH: &str = "is a HyperLogLog, which cannot list its users";
+
 impl Redis {
     /// The keys, in any namespace, that are `before`, some text, then `after`; each with that text.
     pub fn keys_between(&self, before: &str, after: &str) -> Result<Vec<(String, String)>> {
@@ -36,7 +38,7 @@ impl Redis {
                     let piece: Vec<u8> =
                         self.one(command("GETRANGE").arg((position, position + PIECE - 1)))?;
                     if position == 0 && piece.starts_with(b"HYLL") {
-                        return Err(refuse("is a HyperLogLog, which cannot list its users"));
+                        return Err(refuse(IS_A_SKETCH));
                     }
                     if position == 0
                         && (3..=20).contains(&piece.len())
@@ -47,6 +49,9 @@ impl Redis {
                     let next = if piece.len() < PIECE { 0 } else { position + PIECE };
                     (next, ones(&piece).map(|bit| position as u64 * 8 + bit).collect())
                 }
+                // Kvrocks has types of its own for these two, and gives a bitmap only whole.
+                "bitmap" => (0, ones(&self.one::<Vec<u8>>(command("GET"))?).collect()),
+                "hyperloglog" => return Err(refuse(IS_A_SKETCH)),
                 "none" => break,
                 _ => return Err(refuse(&format!("is a {kind}, not a set or a bitmap"))),
             };

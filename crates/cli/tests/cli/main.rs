@@ -12,6 +12,7 @@ mod questions;
 mod redis;
 mod retention;
 mod sample;
+mod segment_keys;
 mod serve;
 mod stores;
 
