@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use cohortkit_backends::{Backend, Kind};
+use cohortkit_backends::{Backend, Kind, Place};
 use cohortkit_compare::units;
 use cohortkit_core::Operation;
 use cohortkit_events::{Options, Relay, Source};
@@ -11,6 +11,9 @@ use crate::{console, joining, kafka::KafkaFlags, logs, logs::Logs, store};
 
 /// The users that a Bloom filter is sized for, unless it is told.
 const CAPACITY: u64 = 10_000_000;
+
+/// The error rate of a new `--bloom-key`, unless it is told.
+const ERROR_RATE: f64 = 0.01;
 
 /// Pass rows on in order, with is_new added: true for each user's first row only
 ///
@@ -22,6 +25,7 @@ const CAPACITY: u64 = 10_000_000;
     after_help = "Examples:
   tail -f events.jsonl | cohortkit first-seen --known users.txt --only-new
   cohortkit first-seen today.csv --store redis://localhost --event-id event_id > marked.csv
+  cohortkit first-seen today.csv --store redis://localhost --bloom-key users:seen
   cohortkit first-seen --kafka localhost:9092 --from-topic events --to-topic marked \\
     --store redis://localhost --backend bloom --capacity 600M"
 )]
@@ -50,6 +54,9 @@ pub struct FirstSeen {
     /// set, bitmap or roaring, which are exact, or bloom [default: an exact one, or the store's]
     #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
     backend: Option<String>,
+    /// Use this RedisBloom key of raw ids on the --store server, and create it if there is none
+    #[arg(long, value_name = "KEY", requires = "store", conflicts_with_all = ["backend", "namespace"])]
+    bloom_key: Option<String>,
     /// The users that the Bloom filter is sized for; it grows past them [default: 10M]
     #[arg(long, value_name = "USERS", value_parser = units::parse_count)]
     capacity: Option<u64>,
@@ -113,6 +120,37 @@ impl FirstSeen {
     }
 
     fn open(&self) -> Result<(cohortkit_live::FirstSeen, Option<Filter>)> {
+        if self.capacity == Some(0) {
+            bail!("--capacity must be at least 1");
+        }
+        match &self.bloom_key {
+            Some(key) => self.open_bloom_key(key),
+            None => self.open_backend(),
+        }
+    }
+
+    fn open_bloom_key(&self, key: &str) -> Result<(cohortkit_live::FirstSeen, Option<Filter>)> {
+        let Place::Redis(redis) = self.store.place()? else {
+            bail!("--bloom-key needs a server: give --store redis://HOST");
+        };
+        let capacity = self.capacity.unwrap_or(CAPACITY);
+        let error_rate = self.error_rate.unwrap_or(ERROR_RATE);
+        let bloom_key = redis.bloom_key(key, capacity, error_rate).context("--bloom-key")?;
+        if bloom_key.is_new() {
+            console::notice(format_args!(
+                "note: there was no key {key}, so it is now an empty Bloom filter"
+            ));
+        } else if self.capacity.is_some() || self.error_rate.is_some() {
+            // This is no error, since a worker is restarted with the flags that created its filter.
+            console::notice(format_args!(
+                "note: {key} exists and keeps its size: --capacity and --error-rate are for a new key"
+            ));
+        }
+        let filter = Filter { capacity: bloom_key.info()?.capacity.max(1), error_rate: None };
+        Ok((cohortkit_live::FirstSeen::in_bloom_key(bloom_key), Some(filter)))
+    }
+
+    fn open_backend(&self) -> Result<(cohortkit_live::FirstSeen, Option<Filter>)> {
         let place = self.store.is_given().then(|| self.store.place()).transpose()?;
         let stored = place.as_ref().map(|place| place.open()).transpose()?.flatten();
         let stored = stored.map(|store| store.structure().clone());
@@ -134,9 +172,6 @@ impl FirstSeen {
         if !is_bloom && (self.capacity.is_some() || self.error_rate.is_some()) {
             bail!("--capacity and --error-rate are for --backend bloom, not {name}");
         }
-        if self.capacity == Some(0) {
-            bail!("--capacity must be at least 1");
-        }
         if let Some(rate) = self.error_rate {
             backend = Backend::named(&format!("bloom-{rate}")).context("--error-rate")?;
         }
@@ -145,8 +180,7 @@ impl FirstSeen {
             Some(place) => cohortkit_live::FirstSeen::durable(place.create(&backend, capacity)?)?,
             None => cohortkit_live::FirstSeen::new(backend.in_memory(capacity)?)?,
         };
-        let error_rate = backend.size().filter(|_| is_bloom);
-        Ok((first_seen, error_rate.map(|error_rate| Filter { capacity, error_rate })))
+        Ok((first_seen, is_bloom.then(|| Filter { capacity, error_rate: backend.size() })))
     }
 }
 
@@ -165,7 +199,8 @@ fn report(&Tally { rows, new, anonymous, unreadable, .. }: &Tally) {
 
 struct Filter {
     capacity: u64,
-    error_rate: f64,
+    /// `None` for a server's own filter, whose rate the server does not tell.
+    error_rate: Option<f64>,
 }
 
 /// Says how full a Bloom filter is: at the end, and on the way at each tenth, then each doubling.
@@ -198,12 +233,15 @@ impl Fill {
         let [value, low, high] =
             [users.value, users.low, users.high].map(|count| units::count(count.round() as u64));
         let share = users.value / *capacity as f64;
-        console::notice(format_args!(
-            "The Bloom filter holds about {value} users ({low} to {high}), {} of its capacity of {}, and calls at most {} of new users old",
-            units::percent(share),
-            units::count(*capacity),
-            units::percent(*error_rate),
-        ));
+        let fill =
+            format!("{} of its capacity of {}", units::percent(share), units::count(*capacity));
+        console::notice(match error_rate {
+            Some(rate) => format!(
+                "The Bloom filter holds about {value} users ({low} to {high}), {fill}, and calls at most {} of new users old",
+                units::percent(*rate),
+            ),
+            None => format!("The Bloom filter holds {value} ids, {fill}"),
+        });
         if share > 1.05 {
             console::notice(
                 "note: it has grown to keep that rate; a larger --capacity would be smaller and faster",

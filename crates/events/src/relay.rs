@@ -12,6 +12,7 @@ use crate::{
     error::{excerpt, excerpt_of_line},
     format,
     rows::Rows,
+    value::Value,
 };
 
 /// Records with no user, and none with one, after which the field's name is taken to be wrong.
@@ -177,6 +178,10 @@ pub struct Records {
     pub event_ids: Vec<u64>,
     /// The name of the users' column.
     pub user_column: String,
+    /// The ids that rows did not write in normal form, as they wrote them, end to end.
+    spellings: Vec<u8>,
+    /// For each of those, its row's position in `users`, and where it ends.
+    spelling_ends: Vec<(usize, usize)>,
     /// Each row's text up to its flag, end to end.
     stems: Vec<u8>,
     /// Where each ends, and whether it has a user.
@@ -186,7 +191,7 @@ pub struct Records {
 
 impl Records {
     pub(crate) fn take(rows: &mut Rows) -> Self {
-        let Some(Keeper { frame, records }) = &mut rows.keeper else { return Self::default() };
+        let Some(Keeper { frame, records, .. }) = &mut rows.keeper else { return Self::default() };
         let user_column = rows.layout.columns.chosen().user;
         Self { text: frame.text.clone(), user_column, ..std::mem::take(records) }
     }
@@ -223,6 +228,17 @@ impl Records {
         Arc::ptr_eq(&self.text, &other.text) || form(&self.text) == form(&other.text)
     }
 
+    /// The ids that were not written in normal form, such as `17.0` or a UUID in upper case, as they
+    /// were written. Each comes after its position in [`users`](Self::users).
+    pub fn spellings(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        let mut start = 0;
+        self.spelling_ends.iter().map(move |&(position, end)| {
+            let spelling = &self.spellings[start..end];
+            start = end;
+            (position, spelling)
+        })
+    }
+
     /// Whether each row has a user.
     pub fn have_users(&self) -> impl Iterator<Item = bool> {
         self.ends.iter().map(|end| end.1)
@@ -244,11 +260,25 @@ impl Records {
 pub struct Keeper {
     frame: Frame,
     records: Records,
+    /// How the row being read wrote its user's id. Empty if that was the normal form.
+    spelling: Vec<u8>,
 }
 
 impl Keeper {
     pub fn new(frame: Frame) -> Self {
-        Self { frame, records: Records::default() }
+        Self { frame, records: Records::default(), spelling: Vec::new() }
+    }
+
+    /// Notes the field that `user` was read from, for the next call of [`keep`](Self::keep).
+    pub fn note_spelling(&mut self, user: Id, field: Value) {
+        // Most fields are plain text in normal form, which need not be copied to be judged.
+        let is_plainly_normal = matches!(field, Value::Text(text) if is_normal_form(user, text));
+        if is_plainly_normal
+            || field.write(&mut self.spelling).is_err()
+            || is_normal_form(user, &self.spelling)
+        {
+            self.spelling.clear();
+        }
     }
 
     pub fn keep(
@@ -271,9 +301,22 @@ impl Keeper {
             }
             records.event_ids.push(Id::from(event_id).fingerprint());
         }
+        if user.is_some() && !self.spelling.is_empty() {
+            records.spellings.extend_from_slice(&self.spelling);
+            records.spelling_ends.push((records.users.len(), records.spellings.len()));
+        }
         records.users.extend(user);
         stem(&mut records.stems);
         records.ends.push((records.stems.len(), user.is_some()));
         Ok(())
+    }
+}
+
+/// Whether the text that an id was read from is that id's normal form.
+fn is_normal_form(user: Id, text: &[u8]) -> bool {
+    match user {
+        Id::Integer(_) => text.iter().all(u8::is_ascii_digit),
+        Id::Uuid(_) => text.len() == 36 && !text.iter().any(u8::is_ascii_uppercase),
+        Id::Text(normal) => normal.len() == text.len(),
     }
 }

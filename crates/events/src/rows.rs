@@ -137,6 +137,9 @@ impl Rows {
                 id => id,
             },
         };
+        if let Some(keeper) = &mut self.keeper {
+            keeper.note_spelling(user, field(columns.user));
+        }
         let has_labels = columns.event.is_some() || !columns.segments.is_empty();
         if has_labels {
             for (column, label) in columns.labels().zip(&mut self.labels) {

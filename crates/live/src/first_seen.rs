@@ -1,8 +1,9 @@
 use cohortkit_bitmap::Bitmap;
 use cohortkit_core::{Error, Estimate, Id, Ids, Key, MemoryStore, Operation, Query, Result, Store};
 use cohortkit_durable::DurableStore;
+use cohortkit_redis::BloomKey;
 
-use crate::shared::Shared;
+use crate::{raw_filter::RawFilter, seen_set::Spelling, shared::Shared};
 
 /// Says of each row whether it is its user's first.
 ///
@@ -36,22 +37,32 @@ impl FirstSeen {
     /// events of becomes known.
     pub fn durable(mut store: DurableStore) -> Result<Self> {
         store.begin_first_seen()?;
-        Ok(Self(State::Shared(Box::new(Shared::new(store)))))
+        Ok(Self(State::Shared(Box::new(Shared::new(Box::new(store))))))
+    }
+
+    /// One in a server's own Bloom filter, which holds raw ids and may have been filled by another
+    /// program. It gives the same guarantees as a store on Redis.
+    ///
+    /// A user is looked up by the normal form of their id, and a UUID in upper case too, which can
+    /// double its false positives. For any other spelling, use [`mark_spelled`](Self::mark_spelled).
+    pub fn in_bloom_key(filter: BloomKey) -> Self {
+        Self(State::Shared(Box::new(Shared::new(Box::new(RawFilter::new(filter))))))
     }
 
     /// Adds users who are never to be called new. Other workers know them after the next commit.
     pub fn preload(&mut self, users: &Ids) -> Result<()> {
-        let store: &mut dyn Store = match &mut self.0 {
-            State::Private(store) => &mut **store,
-            State::Shared(shared) => shared.preloading(),
-        };
-        let ids = store.resolve(users)?;
-        store.insert(&Key::Seen, &ids)
+        match &mut self.0 {
+            State::Private(store) => {
+                let ids = store.resolve(users)?;
+                store.insert(&Key::Seen, &ids)
+            }
+            State::Shared(shared) => shared.preload(users),
+        }
     }
 
     /// Whether each row is its user's first. Fails if an id is blank.
     pub fn mark(&mut self, users: &Ids) -> Result<Vec<bool>> {
-        self.mark_rows(users, None)
+        self.mark_spelled(users, &[], None)
     }
 
     /// The same for rows that each have an identity of their own, such as [`Id::fingerprint`] of an
@@ -59,10 +70,32 @@ impl FirstSeen {
     /// again, even after a commit, for at least [`JOURNAL_LIFE`](cohortkit_durable::JOURNAL_LIFE).
     /// For that a file is committed at once, with any earlier marks.
     pub fn mark_events(&mut self, users: &Ids, event_ids: &[u64]) -> Result<Vec<bool>> {
-        if users.len() != event_ids.len() {
+        self.mark_spelled(users, &[], Some(event_ids))
+    }
+
+    /// [`mark`](Self::mark), or with `event_ids`, [`mark_events`](Self::mark_events), for rows of
+    /// which some did not write their user's id in its normal form.
+    ///
+    /// Only [a filter of raw ids](Self::in_bloom_key) uses `spellings`: it looks for a user under
+    /// them too, and adds a new user as their first row spelled them.
+    pub fn mark_spelled(
+        &mut self,
+        users: &Ids,
+        spellings: &[Spelling],
+        event_ids: Option<&[u64]>,
+    ) -> Result<Vec<bool>> {
+        if event_ids.is_some_and(|event_ids| event_ids.len() != users.len()) {
             return Err(Error::Invalid("each row needs one user and one event id".into()));
         }
-        self.mark_rows(users, Some(event_ids))
+        require_ids(users)?;
+        match &mut self.0 {
+            _ if users.is_empty() => Ok(Vec::new()),
+            State::Private(store) => {
+                let ids = store.resolve(users)?;
+                store.test_and_add(&Key::Seen, &ids)
+            }
+            State::Shared(shared) => shared.mark(users, spellings, event_ids),
+        }
     }
 
     /// Declares that the marks so far have been passed on. In a file, other writers wait until then.
@@ -73,7 +106,8 @@ impl FirstSeen {
         }
     }
 
-    /// How many users it knows, as of the last commit.
+    /// How many users it knows, as of the last commit. For a server's own Bloom filter, this is the
+    /// server's count of the items in it.
     pub fn count(&self) -> Result<Estimate> {
         let store = match &self.0 {
             State::Private(store) => store,
@@ -84,18 +118,6 @@ impl FirstSeen {
         query.count(seen);
         let count = store.run(&query)?.counts.pop().flatten();
         count.ok_or_else(|| Error::Storage("the users who have been seen are missing".into()))
-    }
-
-    fn mark_rows(&mut self, users: &Ids, event_ids: Option<&[u64]>) -> Result<Vec<bool>> {
-        require_ids(users)?;
-        match &mut self.0 {
-            _ if users.is_empty() => Ok(Vec::new()),
-            State::Private(store) => {
-                let ids = store.resolve(users)?;
-                store.test_and_add(&Key::Seen, &ids)
-            }
-            State::Shared(shared) => shared.mark(users, event_ids),
-        }
     }
 }
 

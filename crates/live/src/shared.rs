@@ -1,4 +1,4 @@
-//! First-seen in a store that outlives its workers.
+//! First-seen in a set that outlives its workers.
 //!
 //! A user who is not yet in the seen set is first claimed in the journal, and one claim wins. Its
 //! token is the row's identity if there is one, and the claim is kept, so a replay finds it.
@@ -7,12 +7,14 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use cohortkit_core::{Estimate, Ids, Key, Result, Store, hash_id};
-use cohortkit_durable::{DurableStore, Worker};
+use cohortkit_core::{Estimate, Ids, Result, hash_id};
+use cohortkit_durable::Worker;
 use foldhash::{HashMap, HashSet};
 
+use crate::seen_set::{SeenSet, Spelling};
+
 pub struct Shared {
-    store: DurableStore,
+    seen: Box<dyn SeenSet>,
     /// With its token. `None` until one is needed, and again after an error, so that what it had
     /// claimed is taken over.
     worker: Option<(u64, Box<dyn Worker>)>,
@@ -28,25 +30,33 @@ fn row_token(event_id: u64) -> u64 {
 }
 
 impl Shared {
-    pub fn new(store: DurableStore) -> Self {
-        Self { store, worker: None, claimed: HashSet::default(), is_preloading: false }
+    pub fn new(seen: Box<dyn SeenSet>) -> Self {
+        Self { seen, worker: None, claimed: HashSet::default(), is_preloading: false }
     }
 
-    pub fn preloading(&mut self) -> &mut DurableStore {
+    pub fn preload(&mut self, users: &Ids) -> Result<()> {
         self.is_preloading = true;
-        &mut self.store
+        let ids = self.seen.resolve(users, &[])?;
+        self.seen.insert(&ids)?;
+        self.forget_settled_users();
+        Ok(())
     }
 
     pub fn count(&self) -> Result<Estimate> {
-        self.store.count_seen()
+        self.seen.count()
     }
 
-    pub fn mark(&mut self, users: &Ids, event_ids: Option<&[u64]>) -> Result<Vec<bool>> {
+    pub fn mark(
+        &mut self,
+        users: &Ids,
+        spellings: &[Spelling],
+        event_ids: Option<&[u64]>,
+    ) -> Result<Vec<bool>> {
         self.or_resign(|this| {
             if std::mem::take(&mut this.is_preloading) {
-                this.store.flush()?;
+                this.seen.flush()?;
             }
-            let ids = this.store.resolve(users)?;
+            let ids = this.seen.resolve(users, spellings)?;
             match event_ids {
                 Some(event_ids) => this.mark_events(&ids, event_ids),
                 None => this.mark_as_worker(&ids),
@@ -57,32 +67,46 @@ impl Shared {
     pub fn commit(&mut self) -> Result<()> {
         self.or_resign(|this| {
             let claimed = Vec::from_iter(this.claimed.drain());
-            this.store.insert(&Key::Seen, &claimed)?;
-            this.store.flush()?;
-            this.store.journal()?.release(&claimed, this.worker.as_ref().map(|worker| worker.0))?;
-            this.store.commit()
+            this.seen.insert(&claimed)?;
+            this.seen.flush()?;
+            this.seen.journal()?.release(&claimed, this.worker.as_ref().map(|worker| worker.0))?;
+            this.seen.commit()
         })
     }
 
-    fn or_resign<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        work(self).inspect_err(|_| (self.worker, self.claimed) = Default::default())
+    /// Does one step. If it fails, the worker gives up its token, so that others take over its claims.
+    fn or_resign<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let result = step(self);
+        if result.is_err() {
+            self.worker = None;
+            self.claimed.clear();
+        }
+        self.forget_settled_users();
+        result
+    }
+
+    /// Between steps, only claimed users still have to be added to the set.
+    fn forget_settled_users(&mut self) {
+        if self.claimed.is_empty() {
+            self.seen.forget_resolved();
+        }
     }
 
     fn mark_events(&mut self, ids: &[u64], event_ids: &[u64]) -> Result<Vec<bool>> {
         let Distinct { users, first_rows, of_row } = Distinct::of(ids);
         // The set is read first. Whoever put a user in it had made the claim already.
-        let are_seen = self.store.has_seen(&users)?;
+        let are_seen = self.seen.contains(&users)?;
         let (old, fresh): (Vec<_>, Vec<_>) = (0..users.len()).partition(|&at| are_seen[at]);
         let select = |positions: &[usize]| Vec::from_iter(positions.iter().map(|&at| users[at]));
         let claims = fresh.iter().map(|&at| (users[at], row_token(event_ids[first_rows[at]])));
 
-        let (journal, mut tokens) = (self.store.journal()?, vec![None; users.len()]);
+        let (journal, mut tokens) = (self.seen.journal()?, vec![None; users.len()]);
         let made = journal.claim(&Vec::from_iter(claims))?.into_iter().map(Some);
         let standing = journal.tokens(&select(&old))?.into_iter().chain(made);
         old.iter().chain(&fresh).zip(standing).for_each(|(&at, token)| tokens[at] = token);
-        self.store.insert(&Key::Seen, &select(&fresh))?;
+        self.seen.insert(&select(&fresh))?;
         // No mark may be given out that a crash could take back.
-        self.store.commit()?;
+        self.seen.commit()?;
         let is_first = |(&at, &id): (&usize, &u64)| tokens[at] == Some(row_token(id));
         Ok(of_row.iter().zip(event_ids).map(is_first).collect())
     }
@@ -90,19 +114,19 @@ impl Shared {
     fn mark_as_worker(&mut self, ids: &[u64]) -> Result<Vec<bool>> {
         if self.worker.is_none() {
             let token = RandomState::new().hash_one(()) | 1;
-            self.worker = self.store.journal()?.enlist(token)?.map(|worker| (token, worker));
+            self.worker = self.seen.journal()?.enlist(token)?.map(|worker| (token, worker));
         }
         let Some((token, worker)) = &self.worker else {
-            return self.store.test_and_add(&Key::Seen, ids);
+            return self.seen.test_and_add(ids);
         };
         let Distinct { users, first_rows, .. } = Distinct::of(ids);
-        let unseen = self.store.has_seen(&users)?.into_iter().map(|is_seen| !is_seen);
+        let unseen = self.seen.contains(&users)?.into_iter().map(|is_seen| !is_seen);
         let is_open = |at: &usize| !self.claimed.contains(&users[*at]);
         let mut open = Vec::from_iter(
             (0..).zip(unseen).filter_map(|(at, is)| is.then_some(at)).filter(is_open),
         );
 
-        let (journal, mut won) = (self.store.journal()?, Vec::new());
+        let (journal, mut won) = (self.seen.journal()?, Vec::new());
         while !open.is_empty() {
             let claims = Vec::from_iter(open.iter().map(|&at| (users[at], *token)));
             let mut holders = HashMap::<u64, Vec<usize>>::default();
@@ -122,7 +146,7 @@ impl Shared {
         // Another worker may have claimed, committed and withdrawn since the set was read.
         let (winners, mut marks) =
             (Vec::from_iter(won.iter().map(|&at| users[at])), vec![false; ids.len()]);
-        for (at, is_seen) in won.into_iter().zip(self.store.has_seen(&winners)?) {
+        for (at, is_seen) in won.into_iter().zip(self.seen.contains(&winners)?) {
             marks[first_rows[at]] = !is_seen;
         }
         self.claimed.extend(winners);

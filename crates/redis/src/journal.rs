@@ -16,7 +16,7 @@ use redis::Value;
 use crate::{
     Redis,
     client::{Command, Lua, Script},
-    deal::Deal,
+    deal::{Deal, PARTS},
 };
 
 static CLAIM: Lua = Lua::new(|| Script::new(include_str!("lua/claim.lua")));
@@ -30,6 +30,13 @@ impl Redis {
     /// The current one first: a reader then misses nothing when they turn over.
     fn generations(&self, part: u64) -> [String; 2] {
         ["journal", "journal:previous"].map(|path| self.key(Name { path, part }))
+    }
+
+    /// Whether a claim has ever been made in this namespace.
+    pub(crate) fn has_journal(&self) -> Result<bool> {
+        let keys = (0..PARTS).flat_map(|part| self.generations(part));
+        let exist: Vec<bool> = self.query(keys.map(|key| Command::new("EXISTS", key)))?;
+        Ok(exist.contains(&true))
     }
 
     fn worker(&self, token: u64) -> String {

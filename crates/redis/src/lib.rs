@@ -25,11 +25,12 @@ use cohortkit_durable::{DurableStore, Encoded, Layout, Name, Structure, escape};
 use cohortkit_hll::Hll;
 pub use layouts::{BITMAP_CHUNK, SET_CHUNK};
 pub use presence::{Board, Buckets, Touch, Who};
+pub use raw_ids::id_text;
 pub use recipes::Recipe;
 use redis::FromRedisValue;
 use scratch::Ledger;
 pub use scratch::Scratch;
-pub use server_bloom::SERVER_BLOOM;
+pub use server_bloom::{BloomKey, FilterInfo, SERVER_BLOOM};
 
 /// Where a query's counting is done.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

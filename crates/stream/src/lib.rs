@@ -5,6 +5,7 @@ pub mod kafka;
 mod pipe;
 mod queue;
 
+use cohortkit_core::Ids;
 use cohortkit_events::{Records, Relay};
 use cohortkit_live::FirstSeen;
 
@@ -24,6 +25,20 @@ impl Marker {
     /// One that finds the users' column by its name, and passes every row on with `is_new`.
     pub fn new(first_seen: FirstSeen) -> Self {
         Self { first_seen, rows: Relay::default(), only_new: false, tally: Tally::default() }
+    }
+
+    /// Says of each row that has a user whether it is that user's first.
+    fn mark(&mut self, batch: &[Records], has_event_ids: bool) -> Result<Vec<bool>, Error> {
+        let mut users = Ids::default();
+        let mut spellings = Vec::new();
+        let mut event_ids = Vec::new();
+        for records in batch {
+            spellings.extend(records.spellings().map(|(row, text)| (users.len() + row, text)));
+            users.extend(records.users.iter());
+            event_ids.extend(&records.event_ids);
+        }
+        let event_ids = has_event_ids.then_some(event_ids.as_slice());
+        Ok(self.first_seen.mark_spelled(&users, &spellings, event_ids)?)
     }
 }
 

@@ -1,6 +1,5 @@
 use std::{io::Write, sync::Arc, thread};
 
-use cohortkit_core::Ids;
 use cohortkit_events::{Records, Relay, Source, Summary};
 
 use crate::{Error, Marker, Tally, queue::Queue};
@@ -23,7 +22,7 @@ impl Marker {
             if !std::mem::replace(&mut has_header, true) {
                 out.write_all(batch[0].header())?;
             }
-            let marks = self.mark(&batch)?;
+            let marks = self.mark(&batch, self.rows.event_id.is_some())?;
             let mut rest = &marks[..];
             for records in &batch {
                 let own = rest.split_off(..records.users.len()).unwrap_or_default();
@@ -38,18 +37,6 @@ impl Marker {
             watch(&self.tally);
         }
         reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
-
-    fn mark(&mut self, batch: &[Records]) -> Result<Vec<bool>, Error> {
-        let (mut users, mut event_ids) = (Ids::default(), Vec::new());
-        for records in batch {
-            users.extend(records.users.iter());
-            event_ids.extend(&records.event_ids);
-        }
-        Ok(match self.rows.event_id {
-            Some(_) => self.first_seen.mark_events(&users, &event_ids)?,
-            None => self.first_seen.mark(&users)?,
-        })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::Folder;
 const VISITS: &str = "user_id,page\nada,/\nbo,\"/a,b\"\n,/\nada,/help\n17.0,/\n17,/\n";
 
 /// A table of `id,user`, with about four rows for each user.
-fn log(rows: usize, seed: u64) -> String {
+pub fn log(rows: usize, seed: u64) -> String {
     let row = |(id, user): (usize, u64)| format!("{seed}-{id},u{}\n", user % (rows as u64 / 4));
     String::from_iter(
         ["id,user\n".into()].into_iter().chain(random(seed).take(rows).enumerate().map(row)),
@@ -20,7 +20,7 @@ fn log(rows: usize, seed: u64) -> String {
 }
 
 /// Each whole row's id, user and mark.
-fn rows(output: &str) -> impl Iterator<Item = (&str, &str, bool)> {
+pub fn rows(output: &str) -> impl Iterator<Item = (&str, &str, bool)> {
     output.lines().filter_map(|line| {
         let [id, user, mark] = *Vec::from_iter(line.split(',')).as_array()?;
         Some((id, user, mark.parse().ok()?))
@@ -28,7 +28,7 @@ fn rows(output: &str) -> impl Iterator<Item = (&str, &str, bool)> {
 }
 
 /// For each user, the distinct rows that were called new.
-fn firsts(output: &str) -> BTreeMap<&str, HashSet<&str>> {
+pub fn firsts(output: &str) -> BTreeMap<&str, HashSet<&str>> {
     let mut firsts = BTreeMap::<_, HashSet<_>>::new();
     rows(output).for_each(|(id, user, is_new)| {
         firsts.entry(user).or_default().extend(is_new.then_some(id))

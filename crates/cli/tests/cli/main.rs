@@ -1,11 +1,13 @@
 //! The commands, run as a user runs them.
 
+mod bloom_key;
 mod compare;
 mod first_seen;
 mod gate;
 mod help;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod kvrocks;
 mod logs;
 mod plan;
 mod questions;

@@ -147,7 +147,16 @@ fn a_replayed_event_gets_the_same_answer_in_any_order() {
 
 #[test]
 fn the_journal_on_redis_outlasts_one_turn_and_not_two() {
-    let server = RedisServer::start(&[]);
+    check_turns_of_the_journal(&RedisServer::start(&[]));
+}
+
+#[test]
+#[ignore = "needs Kvrocks"]
+fn the_journal_on_kvrocks_outlasts_one_turn_and_not_two() {
+    check_turns_of_the_journal(&RedisServer::kvrocks());
+}
+
+fn check_turns_of_the_journal(server: &RedisServer) {
     let mut first_seen = open(&redis(&server.url(), "a"), "bitmap");
     for turn in 0..3_u64 {
         let crowd = Vec::from_iter(turn * 1000..turn * 1000 + 500);

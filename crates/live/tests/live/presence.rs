@@ -26,17 +26,26 @@ fn in_both_places(check: impl Fn(Presence)) {
 
 #[test]
 fn nobody_flickers_at_an_edge_or_with_a_silent_device() {
-    in_both_places(|presence| {
-        let users = Ids::from_iter(["7", "ada"]);
-        let online = |seconds| presence.are_online(&users, at(seconds)).unwrap();
-        presence.heartbeat(&users, at(-1)).unwrap();
-        assert_eq!([online(1), online(59)], [[true; 2]; 2]);
-        // Only Ada's other device goes on.
-        presence.heartbeat(&Ids::from_iter(["ada"]), at(59)).unwrap();
-        assert_eq!((online(65), presence.count(at(65)).unwrap()), (vec![false, true], 1));
-        presence.sign_out(&users, at(66)).unwrap();
-        assert_eq!((online(66), presence.count(at(66)).unwrap()), (vec![false, false], 0));
-    });
+    in_both_places(check_edges_and_devices);
+}
+
+#[test]
+#[ignore = "needs Kvrocks"]
+fn nobody_flickers_on_kvrocks() {
+    let server = RedisServer::kvrocks();
+    check_edges_and_devices(on_redis(&server.url(), MINUTE));
+}
+
+fn check_edges_and_devices(presence: Presence) {
+    let users = Ids::from_iter(["7", "ada"]);
+    let online = |seconds| presence.are_online(&users, at(seconds)).unwrap();
+    presence.heartbeat(&users, at(-1)).unwrap();
+    assert_eq!([online(1), online(59)], [[true; 2]; 2]);
+    // Only Ada's other device goes on.
+    presence.heartbeat(&Ids::from_iter(["ada"]), at(59)).unwrap();
+    assert_eq!((online(65), presence.count(at(65)).unwrap()), (vec![false, true], 1));
+    presence.sign_out(&users, at(66)).unwrap();
+    assert_eq!((online(66), presence.count(at(66)).unwrap()), (vec![false, false], 0));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The server's own Bloom filter: the `BF.*` commands of RedisBloom, which Kvrocks also has.
 
+mod key;
 mod store;
 
 use std::collections::HashMap;
@@ -7,9 +8,14 @@ use std::collections::HashMap;
 use cohortkit_core::{Error, Result};
 use redis::{FromRedisValue, Value};
 
+pub use key::BloomKey;
 pub use store::SERVER_BLOOM;
 
 use crate::{Redis, client::Command, layouts::SLICE};
+
+/// The most items in one command on Kvrocks. It rewrites the filter for each `BF.MADD`, so this is
+/// nearly all that a script can unpack.
+const KVROCKS_SLICE: usize = 7500;
 
 /// What `BF.INFO` says of a filter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,8 +69,16 @@ impl Redis {
     /// Sends items to `BF.MADD` or `BF.MEXISTS` in slices, and gives the reply for each item.
     /// `start` makes a command that lacks only its items.
     fn ask_filter(&self, items: &[Vec<u8>], start: impl Fn() -> Command) -> Result<Vec<bool>> {
-        let replies: Vec<Value> =
-            self.query(items.chunks(SLICE).map(|slice| start().args(slice)))?;
+        let command = |slice| start().args(slice);
+        let replies: Vec<Value> = if self.is_kvrocks()? {
+            // Each command may be slow, so a pipeline of them could outlast the timeout.
+            items
+                .chunks(KVROCKS_SLICE)
+                .map(|slice| self.one(command(slice)))
+                .collect::<Result<_>>()?
+        } else {
+            self.query(items.chunks(SLICE).map(command))?
+        };
         let mut answers = Vec::with_capacity(items.len());
         for reply in replies.iter().flat_map(|reply| reply.as_sequence().unwrap_or_default()) {
             // A full filter that may not grow refuses single items within a successful reply.

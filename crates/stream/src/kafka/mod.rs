@@ -97,7 +97,7 @@ impl Marker {
             let named = readable.iter().zip(records.have_users()).filter(|(_, has_user)| *has_user);
             records.event_ids = named.map(|(message, _)| identity(message)).collect();
         }
-        let marks = self.first_seen.mark_events(&records.users, &records.event_ids)?;
+        let marks = self.mark(std::slice::from_ref(&records), true)?;
         let mut value = Vec::new();
         for (message, (is_new, pieces)) in readable.iter().zip(records.lines(&marks)) {
             if is_new || !self.only_new {
