@@ -43,6 +43,8 @@ impl Case {
                 "theta-k16384",
                 "bloom-0.05",
                 "bloom-0.01",
+                "sample-0.01",
+                "sample-1",
             ];
             backends.retain(|backend| {
                 kept.contains(&backend.name()) || (is_dense && peers::is_peer(backend.name()))

@@ -46,6 +46,11 @@ impl Catalog {
         self.names(|subject| if let Subject::Event(name) = subject { Some(name) } else { None })
     }
 
+    /// Fails unless there is an event of this name, and lists the names that are most like it.
+    pub fn require_event(&self, name: &str) -> Result<()> {
+        require_known("event", name, &self.events())
+    }
+
     /// The segment columns, in order.
     pub fn columns(&self) -> Vec<&str> {
         self.names(|subject| match subject {

@@ -41,7 +41,7 @@ impl<'a> Planner<'a> {
     /// Fails if the backend cannot meet the needs, or the catalog lacks something that they name.
     pub fn new(store: &'a dyn Store, catalog: &'a Catalog, needs: &Needs) -> Result<Self> {
         needs.check(store.capabilities())?;
-        needs.events().try_for_each(|name| require_known("event", name, &catalog.events()))?;
+        needs.events().try_for_each(|name| catalog.require_event(name))?;
         let (segments, conditions): (Vec<_>, _) =
             segments(catalog, needs)?.into_iter().map(|(name, all)| (name, all.into())).unzip();
         let (shown, entry) =

@@ -72,6 +72,7 @@ pub struct FirstSeen {
 impl FirstSeen {
     pub fn run(self) -> Result<()> {
         let (topics, sources) = (self.kafka.topics(&self.store)?, self.sources()?);
+        let new_file = self.new_file()?;
         let (mut first_seen, filter) = self.open()?;
         if let Some(path) = &self.known {
             let logs = Logs { user: self.user.clone(), ..Logs::default() };
@@ -105,7 +106,16 @@ impl FirstSeen {
             }
         }
         report(&marker.tally);
-        fill.map_or(Ok(()), |fill| fill.report(&marker.first_seen))
+        fill.map_or(Ok(()), |fill| fill.report(&marker.first_seen))?;
+        drop(marker);
+        new_file.iter().for_each(store::trim);
+        Ok(())
+    }
+
+    /// The store's place, if it is a file that this run is to create.
+    fn new_file(&self) -> Result<Option<Place>> {
+        let place = self.store.is_given().then(|| self.store.place()).transpose()?;
+        Ok(place.filter(|place| matches!(place, Place::File(path) if !path.exists())))
     }
 
     fn sources(&self) -> Result<Vec<Source<'static>>> {

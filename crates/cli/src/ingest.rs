@@ -88,7 +88,12 @@ impl Ingest {
             _ => error.into(),
         })?;
         drop(progress);
-        report(&archive, &place, log.as_ref())
+        report(&archive, &place, log.as_ref())?;
+        drop(archive);
+        if stored.is_none() {
+            store::trim(&place);
+        }
+        Ok(())
     }
 
     /// What the flags ask for, with the rest as it is stored.

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result, anyhow};
 use cohortkit_analytics::{Activity, Calendar, Date, Recorder, WeekStart};
 use cohortkit_archive::Definition;
-use cohortkit_compare::Source;
 use cohortkit_core::{Error, Labels, Unit};
 use cohortkit_events::{Batch, Event, Summary};
 
@@ -20,7 +19,7 @@ pub struct Input {
     #[arg(long, value_name = "DATE")]
     pub as_of: Option<Date>,
     #[command(flatten)]
-    keys: Keys,
+    pub keys: Keys,
 }
 
 #[derive(clap::Args)]
@@ -50,21 +49,6 @@ impl Input {
     /// Whether any flag speaks of the calendar.
     pub fn has_calendar(&self) -> bool {
         self.calendar.tz.is_some() || self.calendar.week_start.is_some() || self.as_of.is_some()
-    }
-
-    /// Who was active in each period, and nothing more.
-    pub fn read(&self, unit: Unit) -> Result<(Activity, Source)> {
-        let (activity, summary) = self.record(self.recorder(unit)?, &[unit], Event::Unread, &[])?;
-        if !activity.has_signups() {
-            console::notice(format_args!("note: {}", first_cohort(&activity)));
-        }
-        let names = if self.keys.from_redis.is_some() {
-            vec!["Keys in Redis".into()]
-        } else {
-            self.logs.names()
-        };
-        let events = activity.events();
-        Ok((activity, Source::Files { names, events, anonymous: summary.anonymous }))
     }
 
     pub fn recorder(&self, unit: Unit) -> Result<Recorder> {

@@ -39,7 +39,6 @@ pub struct Keys {
 
 /// What the keys that the patterns match take on their server now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code)]
 pub struct KeyUsage {
     pub keys: u64,
     /// `None` if the server will not say.
@@ -55,14 +54,12 @@ enum Members {
 
 impl Keys {
     /// The columns that `--segment-keys` names, in order.
-    #[allow(dead_code)]
     pub fn segment_columns(&self) -> Vec<String> {
         self.segment_keys.iter().map(|keys| keys.column.clone()).collect()
     }
 
     /// Measures the keys that the patterns match, whatever the length of their periods. `None`
     /// without `--from-redis`.
-    #[allow(dead_code)]
     pub fn usage(&self) -> Result<Option<KeyUsage>> {
         let Some(url) = &self.from_redis else { return Ok(None) };
         let redis = Redis::connect(url, &Options::default())?;

@@ -1,5 +1,6 @@
 //! The `cohortkit` command.
 
+mod choice;
 mod compare;
 mod completions;
 mod console;
@@ -51,7 +52,7 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Compare(command) => command.run()?,
+            Self::Compare(command) => return command.run(),
             Self::Retention(command) => command.ask.run()?,
             Self::Active(command) => command.ask.run()?,
             Self::Lifecycle(command) => command.ask.run()?,
@@ -63,7 +64,7 @@ impl Command {
             Self::Forget(command) => command.run()?,
             Self::Serve(command) => command.run()?,
             Self::Generate(command) => command.run()?,
-            Self::Plan(command) => command.run()?,
+            Self::Plan(command) => return command.run(),
             Self::Gate(command) => return command.run(),
             Self::AddInstructions(command) => command.run()?,
             Self::Completions(command) => command.run()?,

@@ -131,6 +131,14 @@ impl Shape {
     }
 }
 
+/// Gives back the spare room in a file that has had its first events. They are stored whether or not
+/// that works, so a failure is only noted.
+pub fn trim(place: &Place) {
+    if let Err(cause) = place.trim() {
+        console::notice(format_args!("note: {cause}"));
+    }
+}
+
 /// The archive in a place, only to read.
 pub fn open(place: &Place) -> Result<Archive> {
     Archive::open(open_store(place)?)?.with_context(|| {

@@ -1,11 +1,20 @@
-//! The sets that every backend is given, and the exact answers.
+//! The sets that every backend is given, the questions that it is asked, and the exact answers.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
-use cohortkit_analytics::{Activity, Catalog, PeriodUsers, Question, Retention, RetentionMatrix};
-use cohortkit_core::{Error, Ids, Key, Result, Store, Unit, hash_id};
+use cohortkit_analytics::{
+    Active, ActiveUsers, Activity, Catalog, Offset, Question, Retention, RetentionMatrix, Scope,
+    Timeline, active_users,
+};
+use cohortkit_core::{Estimate, Ids, Key, Result, Store, Subject, hash_id};
 
-use crate::{machine, workload::shuffle};
+use crate::{
+    Design,
+    log_sets::{LogSets, Series, users_at},
+    machine,
+    tally::{Breakdown, Row, Windows},
+    workload::shuffle,
+};
 
 /// Ids in one call to a store.
 const BATCH: usize = 1 << 16;
@@ -14,7 +23,7 @@ const BATCH: usize = 1 << 16;
 pub struct Batch {
     pub key: Key,
     pub users: Ids,
-    /// Whether each user joined in this period.
+    /// For a period's active users, whether each is met for the first time.
     pub are_new: Vec<bool>,
 }
 
@@ -25,138 +34,221 @@ impl Batch {
     }
 }
 
-/// The answers come from a tally over users that shares no code with any backend or query, so
-/// exact backends are checked too.
+/// A store's answers about active users: for everyone, then by each of [`Dataset::windows`]' columns.
+pub struct ActiveAnswers {
+    /// From the first whole window of kept periods.
+    pub everyone: Vec<Option<Estimate>>,
+    pub by_column: Vec<Vec<ActiveUsers>>,
+}
+
 pub struct Dataset<'a> {
     pub activity: Cow<'a, Activity>,
+    /// Its timeline is of the kept periods.
     catalog: Catalog,
     pub window: usize,
+    /// The position of the first period that is kept.
+    pub first_kept: usize,
+    /// The position of the first period with any activity.
+    pub log_start: usize,
+    pub known_sets: Vec<Batch>,
     /// Each period's active users, in order.
     pub active_sets: Vec<Batch>,
+    pub segment_sets: Vec<Batch>,
     pub cohort_sets: Vec<Batch>,
-    /// A hash of the sets that does not depend on the order of the events.
+    /// A hash of who was active when, which does not depend on the order of the events.
     pub fingerprint: u64,
-    /// Each cohort's members.
-    pub sizes: Vec<u64>,
-    /// For each period, its active users from each cohort so far.
-    retained: Vec<Vec<u32>>,
-    /// For each window, from the one that starts the timeline.
-    pub active: Vec<u64>,
+    /// Each period's number of active users.
+    pub active_counts: Vec<u32>,
+    /// The exact retention of everyone, then by each segment column.
+    pub breakdowns: Vec<Breakdown>,
+    /// The exact active users of everyone, then by each segment column that events have.
+    pub windows: Vec<Windows>,
 }
 
 impl<'a> Dataset<'a> {
-    pub fn new(activity: Cow<'a, Activity>, window: Option<usize>) -> Result<Self> {
-        let window = choose_window(&activity, window)?;
-        let (users, timeline) = (activity.users(), activity.timeline());
-        let (count, periods) = (users.len() as u64, timeline.periods().len());
-        let id_bytes = (users.bytes() as u64).div_ceil(count);
-        let bytes = (id_bytes + 1) * (activity.memberships() + count)
-            + 16 * count
-            + 2 * (periods * periods) as u64;
-        machine::require_memory(bytes, "the comparison")?;
+    pub fn new(
+        activity: Cow<'a, Activity>,
+        sets: &LogSets,
+        design: &Design,
+        window: Option<usize>,
+    ) -> Result<Self> {
+        let timeline = activity.timeline();
+        let window = design.window(window, timeline)?;
+        let unit = activity.calendar().unit();
+        let first_kept = sets.periods.saturating_sub(design.kept(unit).unwrap_or(usize::MAX));
+        let is_finished = timeline.finished() == sets.periods;
+        let kept =
+            Timeline::new(timeline.period(first_kept), sets.periods - first_kept, is_finished)?;
+        require_memory(&activity, sets)?;
 
-        let (mut active_sets, mut cohort_sets, mut retained, mut active) =
-            (vec![], vec![], vec![], vec![]);
-        let mut fingerprint = timeline.finished() as u64;
-        // For each user: the cohort, and the periods of first and last being active.
-        let (mut history, mut sizes) = (vec![(u16::MAX, 0, 0); users.len()], Vec::new());
-        // For each period, the users who have not been active since.
-        let mut latest = vec![0_u64; periods];
-        for ((now, PeriodUsers { period, active: present, joined: new }), joined) in
-            (0_u16..).zip(activity.periods()).zip(activity.cohorts())
-        {
-            new.iter()
-                .for_each(|&user| history[user as usize] = (history[user as usize].0, now, now));
-            joined.iter().for_each(|&user| history[user as usize].0 = now);
-            latest[now as usize] = new.len() as u64;
-            sizes.push(joined.len() as u64);
-            let mut by_cohort = vec![0; now as usize + 1];
-            for &user in &present {
-                let (cohort, _, last) = &mut history[user as usize];
-                by_cohort.get_mut(*cohort as usize).into_iter().for_each(|count| *count += 1);
-                latest[std::mem::replace(last, now) as usize] -= 1;
-                latest[now as usize] += 1;
-            }
-            retained.push(by_cohort);
-            if let Some(first) = (now as usize + 1).checked_sub(window) {
-                active.push(latest[first..=now as usize].iter().sum());
-            }
+        let columns = sets.columns();
+        let everyone_then_columns = || [None].into_iter().chain(columns.iter().map(Some));
+        let offsets = design.sorted_offsets();
+        let breakdowns = everyone_then_columns()
+            .map(|column| Breakdown::new(sets, column.map(String::as_str), &offsets, first_kept))
+            .collect::<Result<_>>()?;
+        let windows = everyone_then_columns()
+            .filter(|column| column.is_none_or(|column| !design.signup_segments.contains(column)))
+            .map(|column| Windows::new(sets, column.map(String::as_str), window))
+            .collect();
 
-            let hashes = present
-                .iter()
-                .filter_map(|&user| users.get(user as usize))
-                .map(|id| hash_id(id.fingerprint()));
-            fingerprint = hash_id(hashes.fold(fingerprint, u64::wrapping_add));
-            let sets = [
-                (&mut active_sets, Key::active(period), present),
-                (&mut cohort_sets, Key::signup(period), joined),
-            ];
-            for (batches, key, mut members) in sets {
-                shuffle(&mut members, now.into());
-                batches.extend(members.chunks(BATCH).map(|members| {
-                    let positions = members.iter().map(|&user| user as usize);
-                    let are_new = positions.clone().map(|user| history[user].1 == now).collect();
-                    let mut users = users.select(positions);
-                    users.compact();
-                    Batch { key: key.clone(), users, are_new }
-                }));
-            }
-        }
-        let catalog = activity.catalog("");
+        let of_series = |subject: &Subject, series: &Series| {
+            let of_period = |(position, users): &(usize, Vec<u32>)| {
+                let key = Key::Period(subject.clone(), timeline.period(*position));
+                batches(activity.users(), key, users, *position, |_| None)
+            };
+            Vec::from_iter(series.iter().flat_map(of_period))
+        };
+        let segments = sets.labelled.iter().filter(|(it, _)| matches!(it, Subject::Segment { .. }));
+        let active_count = |position| users_at(&sets.active, position).len() as u32;
         Ok(Self {
-            activity,
-            catalog,
+            catalog: Catalog { timeline: kept, ..activity.catalog("") },
             window,
-            active_sets,
-            cohort_sets,
-            fingerprint,
-            sizes,
-            retained,
-            active,
+            first_kept,
+            log_start: sets.log_start(),
+            known_sets: batches(activity.users(), Key::Known, &sets.known, 0, |_| None),
+            active_sets: active_batches(&activity, sets),
+            segment_sets: segments
+                .flat_map(|(subject, series)| of_series(subject, series))
+                .collect(),
+            cohort_sets: of_series(&Subject::Signup, &sets.cohorts),
+            fingerprint: fingerprint(&activity, sets),
+            active_counts: (0..sets.periods).map(active_count).collect(),
+            breakdowns,
+            windows,
+            activity,
         })
     }
 
     pub fn periods(&self) -> usize {
-        self.retained.len()
+        self.active_counts.len()
+    }
+
+    /// The sets that active users are counted from, with the known users first.
+    pub fn period_sets(&self) -> impl Iterator<Item = &Batch> {
+        self.known_sets.iter().chain(&self.active_sets).chain(&self.segment_sets)
+    }
+
+    /// Drops the periods that are not kept, so that writes to them go to the earlier sets.
+    pub fn drop_old_periods(&self, store: &mut dyn Store) -> Result<()> {
+        if self.first_kept == 0 {
+            return Ok(());
+        }
+        store.drop_before(self.catalog.timeline.period(0))
     }
 
     /// Declares every period recorded.
     pub fn record(&self, store: &mut dyn Store) -> Result<()> {
-        self.activity.timeline().periods().try_for_each(|period| store.record(period))
+        self.catalog.timeline.periods().try_for_each(|period| store.record(period))
     }
 
-    /// The whole matrix, from a store that has been given every set.
-    pub fn retention(&self, store: &dyn Store) -> Result<RetentionMatrix> {
-        Retention::default().ask(store, &self.catalog)
+    /// Gives an empty store every set, after passing each resolved id through `change`.
+    pub fn fill(&self, store: &mut dyn Store, change: impl Fn(&mut [u64])) -> Result<()> {
+        self.drop_old_periods(store)?;
+        for batch in self.period_sets().chain(&self.cohort_sets) {
+            let mut ids = store.resolve(&batch.users)?;
+            change(&mut ids);
+            store.insert(&batch.key, &ids)?;
+        }
+        self.record(store)?;
+        store.compact()
     }
 
-    /// The cohorts that have members, each with its complete offsets past 0.
-    pub fn judged_cells(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    /// A matrix for each of [`breakdowns`](Self::breakdowns), from a store that has every set.
+    pub fn retention(&self, store: &dyn Store) -> Result<Vec<RetentionMatrix>> {
+        let ask = |breakdown: &Breakdown| {
+            let question = Retention { offsets: breakdown.offsets.clone(), ..Retention::default() };
+            let Some(column) = &breakdown.column else { return question.ask(store, &self.catalog) };
+            // The segments' sets are whole, as in a deployed store, so the question must intersect
+            // them with the cohorts. It does that when the cohorts are recorded signups.
+            let mut catalog = Catalog { cohorts_are_precomputed: false, ..self.catalog.clone() };
+            catalog.subjects.push(Subject::Signup);
+            Retention { scope: Scope::by(column), ..question }.ask(store, &catalog)
+        };
+        self.breakdowns.iter().map(ask).collect()
+    }
+
+    /// Every window of active users, from a store that has every set.
+    pub fn active(&self, store: &dyn Store) -> Result<ActiveAnswers> {
+        let everyone = active_users(store, self.catalog.timeline, self.window)?;
+        let by_column = |column| {
+            Active { windows: vec![self.window], scope: Scope::by(column) }
+                .ask(store, &self.catalog)
+        };
+        let columns = self.windows.iter().filter_map(|windows| windows.column.as_ref());
+        Ok(ActiveAnswers { everyone, by_column: columns.map(by_column).collect::<Result<_>>()? })
+    }
+
+    /// The cells of a row that error is judged by, each with its position: those that are complete,
+    /// and past offset 0 unless the offsets were named.
+    pub fn judged_cells(
+        &self,
+        breakdown: &Breakdown,
+        row: &Row,
+    ) -> impl Iterator<Item = (usize, Offset)> {
         let finished = self.activity.timeline().finished();
-        let cohorts = (0..finished).filter(|&cohort| self.sizes[cohort] > 0);
-        cohorts.map(move |cohort| (cohort, 1..finished - cohort))
+        let first = usize::from(breakdown.offsets.is_empty());
+        let cells = (first..row.retained.len()).map(|at| (at, breakdown.offset(at)));
+        cells.filter(move |(_, offset)| {
+            row.cohort + usize::from(offset.first) >= self.log_start
+                && row.cohort + usize::from(offset.last) < finished
+        })
     }
 
-    /// The members of a cohort who were active at an offset.
-    pub fn retained(&self, cohort: usize, offset: usize) -> u64 {
-        self.retained[cohort + offset][cohort].into()
+    /// The positions of the periods that end a whole window of finished periods that are kept.
+    pub fn judged_windows(&self) -> Range<usize> {
+        self.first_kept + self.window - 1..self.activity.timeline().finished()
     }
 }
 
-fn choose_window(activity: &Activity, asked: Option<usize>) -> Result<usize> {
-    let (unit, timeline) = (activity.calendar().unit(), activity.timeline());
-    let usual = match unit {
-        Unit::Hour => 24,
-        Unit::Day => 7,
-        Unit::Week => 4,
-        Unit::Month => 3,
+fn require_memory(activity: &Activity, sets: &LogSets) -> Result<()> {
+    let users = activity.users();
+    let id_bytes = (users.bytes() as u64).div_ceil(users.len() as u64);
+    let segments = sets.segments().flat_map(|(.., series)| series);
+    let members = segments.map(|(_, users)| users.len() as u64).sum::<u64>()
+        + activity.memberships()
+        + users.len() as u64;
+    let tally = 16 * users.len() + 2 * sets.periods * sets.periods;
+    machine::require_memory((id_bytes + 1) * members + tally as u64, "the comparison")
+}
+
+/// One set in batches. `is_new` gives each user's mark, in a set that has them.
+fn batches(
+    ids: &Ids,
+    key: Key,
+    users: &[u32],
+    seed: usize,
+    mut is_new: impl FnMut(usize) -> Option<bool>,
+) -> Vec<Batch> {
+    let mut users = users.to_vec();
+    shuffle(&mut users, seed as u64);
+    let batch = |users: &[u32]| {
+        let positions = users.iter().map(|&user| user as usize);
+        let are_new = positions.clone().map_while(&mut is_new).collect();
+        let mut users = ids.select(positions);
+        users.compact();
+        Batch { key: key.clone(), users, are_new }
     };
-    let (window, periods) =
-        (asked.unwrap_or(timeline.finished().clamp(1, usual)), timeline.periods().len());
-    if !(1..=periods).contains(&window) {
-        return Err(Error::Invalid(format!(
-            "the window must be from 1 to the {periods} {unit}s that the events cover"
-        )));
-    }
-    Ok(window)
+    users.chunks(BATCH).map(batch).collect()
+}
+
+fn active_batches(activity: &Activity, sets: &LogSets) -> Vec<Batch> {
+    let mut is_seen = vec![false; sets.users];
+    sets.known.iter().for_each(|&user| is_seen[user as usize] = true);
+    let of_period = |(position, users): &(usize, Vec<u32>)| {
+        let key = Key::active(activity.timeline().period(*position));
+        let is_new = |user: usize| Some(!std::mem::replace(&mut is_seen[user], true));
+        batches(activity.users(), key, users, *position, is_new)
+    };
+    sets.active.iter().flat_map(of_period).collect()
+}
+
+/// Results files hold this, so it must not change between releases.
+fn fingerprint(activity: &Activity, sets: &LogSets) -> u64 {
+    let hashes = Vec::from_iter(activity.users().iter().map(|id| hash_id(id.fingerprint())));
+    let add_period = |fingerprint: u64, position| {
+        let present = users_at(&sets.active, position).iter();
+        hash_id(present.map(|&user| hashes[user as usize]).fold(fingerprint, u64::wrapping_add))
+    };
+    (0..sets.periods).fold(activity.timeline().finished() as u64, add_period)
 }

@@ -106,6 +106,9 @@ pub struct Verdict {
     pub time_differences: Vec<String>,
     /// What makes a server's memory and traffic incomparable, if anything.
     pub server_differences: Vec<String>,
+    /// Whether one file is of format 1 and the other is not, so that first-seen's worst error means
+    /// another thing in each. Its mean error is gated all the same.
+    first_seen_worst_differs: bool,
 }
 
 impl Verdict {
@@ -118,6 +121,7 @@ impl Verdict {
             thresholds,
             instruction_differences: differences(Figure::Instructions),
             time_differences: differences(Figure::Time),
+            first_seen_worst_differs: (baseline.format == 1) != (current.format == 1),
             server_differences: match (&baseline.environment.server, &current.environment.server) {
                 (Some(before), Some(after)) if before != after => {
                     vec![format!("{before} against {after}")]
@@ -168,6 +172,9 @@ impl Verdict {
             let mut wanted = Vec::from_iter(then.iter().chain(&now).map(|(figure, _)| *figure));
             wanted.sort_by_key(|&figure| figure as u8);
             wanted.dedup();
+            if task == Task::FirstSeen && self.first_seen_worst_differs {
+                wanted.retain(|&figure| figure != Figure::WorstError);
+            }
             for figure in wanted.into_iter().filter(|&figure| gone == (figure == Figure::Presence))
             {
                 let [baseline, current] = [&then, &now]
@@ -274,10 +281,13 @@ fn check_same_workload(baseline: &Results, current: &Results) -> Result<()> {
         }
         serde_json::json!(workload).as_object().cloned().unwrap_or_default()
     });
-    let unlike = before.iter().filter(|(field, value)| after.get(*field) != Some(value));
-    let unlike = Vec::from_iter(
-        unlike.map(|(field, value)| format!("{field} {value} against {}", after[field])),
-    );
+    // A field that has its default value is left out of a file.
+    let fields = std::collections::BTreeSet::from_iter(before.keys().chain(after.keys()));
+    let difference = |field: &String| {
+        let [then, now] = [&before, &after].map(|all| all.get(field).cloned().unwrap_or_default());
+        (then != now).then(|| format!("{field} {then} against {now}"))
+    };
+    let unlike = Vec::from_iter(fields.into_iter().filter_map(difference));
     if unlike.is_empty() {
         return Ok(());
     }

@@ -2,12 +2,13 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use cohortkit_analytics::{RetentionMatrix, active_users};
-use cohortkit_core::{Error, Estimate, Key, Operation, Result, Store};
+use cohortkit_analytics::RetentionMatrix;
+use cohortkit_core::{Error, Key, Operation, Result, Store};
 
 use crate::{
-    Backend, Task, Workload, accuracy,
-    dataset::{Batch, Dataset},
+    Backend, Design, Task, Workload, accuracy,
+    dataset::{ActiveAnswers, Batch, Dataset},
+    log_sets::LogSets,
 };
 
 /// The most new users that a sketch may call old before a probe fails: the highest error rate
@@ -21,7 +22,10 @@ pub struct Probes(Arc<Dataset<'static>>);
 impl Probes {
     /// Generates the workload.
     pub fn new(workload: &Workload) -> Result<Self> {
-        Ok(Self(Arc::new(Dataset::new(Cow::Owned(workload.generate()?), None)?)))
+        let activity = workload.generate()?;
+        let sets = LogSets::new(&activity, None)?;
+        let data = Dataset::new(Cow::Owned(activity), &sets, &Design::default(), None)?;
+        Ok(Self(Arc::new(data)))
     }
 
     /// Gets an operation ready: a store is opened, and for a query, filled.
@@ -49,8 +53,8 @@ pub struct Probe {
 enum Answer {
     NotRun,
     Filled,
-    Retention(Box<RetentionMatrix>),
-    Active(Vec<Option<Estimate>>),
+    Retention(Vec<RetentionMatrix>),
+    Active(ActiveAnswers),
     FirstSeen(Vec<Vec<bool>>),
 }
 
@@ -58,11 +62,11 @@ impl Probe {
     /// Does the work, and keeps the answer for [`check`](Self::check).
     pub fn run(&mut self) -> Result<()> {
         let data = &*self.data;
-        let (store, timeline) = (&mut *self.store, data.activity.timeline());
+        let store = &mut *self.store;
         self.answer = match self.task {
             Task::Insert => self.fill().map(|()| Answer::Filled)?,
-            Task::Retention => Answer::Retention(data.retention(store)?.into()),
-            Task::Active => Answer::Active(active_users(store, timeline, data.window)?),
+            Task::Retention => Answer::Retention(data.retention(store)?),
+            Task::Active => Answer::Active(data.active(store)?),
             Task::FirstSeen => {
                 let mark = |batch: &Batch| {
                     let ids = store.resolve(&batch.users)?;
@@ -79,12 +83,9 @@ impl Probe {
         let (data, capabilities) = (&*self.data, self.store.capabilities());
         let wrong = match &self.answer {
             Answer::NotRun => return Err(Error::Invalid("the probe has not been run".into())),
-            Answer::Filled => {
-                let answer = data.retention(&*self.store)?;
-                accuracy::wrong(accuracy::retention_counts(data, &answer))
-            }
-            Answer::Retention(answer) => accuracy::wrong(accuracy::retention_counts(data, answer)),
-            Answer::Active(answer) => accuracy::wrong(accuracy::active_counts(data, answer)),
+            Answer::Filled => accuracy::wrong_in_retention(data, &data.retention(&*self.store)?),
+            Answer::Retention(answers) => accuracy::wrong_in_retention(data, answers),
+            Answer::Active(answers) => accuracy::wrong_in_active(data, answers),
             Answer::FirstSeen(batches) => {
                 let mistakes = data
                     .active_sets
@@ -107,11 +108,6 @@ impl Probe {
     }
 
     fn fill(&mut self) -> Result<()> {
-        for batch in self.data.active_sets.iter().chain(&self.data.cohort_sets) {
-            let ids = self.store.resolve(&batch.users)?;
-            self.store.insert(&batch.key, &ids)?;
-        }
-        self.data.record(&mut *self.store)?;
-        self.store.compact()
+        self.data.fill(&mut *self.store, |_| {})
     }
 }

@@ -1,9 +1,10 @@
-//! The results file. Reports and recommendations are functions of it alone.
+//! The results file. Reports and the gate are functions of it alone.
 
+use cohortkit_backends::Location;
 use cohortkit_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::Task;
+use crate::{Recommendation, Recommendations, Task};
 
 /// Everything that a comparison measured.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,11 +23,21 @@ pub struct Results {
     pub backends: Vec<BackendResult>,
     /// The choice for each job.
     pub recommendations: Recommendations,
+    /// The best single backend for all the jobs together, if there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub all_jobs: Option<Recommendation>,
+    /// The size that the choices are for, if it is larger than the workload.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub projection: Option<Projection>,
+    /// What the input takes now, if it was keys in Redis.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub existing_keys: Option<ExistingKeys>,
 }
 
 impl Results {
-    /// The format that this release writes.
-    pub const FORMAT: u32 = 1;
+    /// The format that this release writes. Format 1 has no bounds, and its worst error at
+    /// first-seen is the mean while the set filled.
+    pub const FORMAT: u32 = 2;
 
     /// The text of `results.json`.
     pub fn to_json(&self) -> String {
@@ -41,7 +52,7 @@ impl Results {
         }
         let invalid = |cause| Error::Invalid(format!("this is not a results file: {cause}"));
         match serde_json::from_str(json).map_err(invalid)? {
-            Version { format: Self::FORMAT } => serde_json::from_str(json).map_err(invalid),
+            Version { format: 1..=Self::FORMAT } => serde_json::from_str(json).map_err(invalid),
             Version { format } => {
                 Err(Error::Invalid(format!("results format {format} needs another release")))
             }
@@ -92,6 +103,11 @@ pub enum Source {
         /// Rows that were skipped for having none.
         anonymous: u64,
     },
+    /// The sets of an exact store.
+    Store {
+        /// Its backend.
+        backend: String,
+    },
 }
 
 /// The sets that every backend was given.
@@ -121,6 +137,21 @@ pub struct WorkloadSummary {
     pub week_start: String,
     /// The periods in a window of active users.
     pub window: usize,
+    /// The segment columns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub segments: Vec<String>,
+    /// The periods that are kept, such as `day=35`. With none, all are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keep: Vec<String>,
+    /// The offsets that retention was counted at. With none, all were.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offsets: Vec<String>,
+    /// The event that was named to give the cohorts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_event: Option<String>,
+    /// The users from before the events began, if there are any. They are among `users`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known: Option<u64>,
 }
 
 /// What a recommended backend must stay within, for each job.
@@ -128,7 +159,7 @@ pub struct WorkloadSummary {
 pub struct Budgets {
     /// Bytes.
     pub max_bytes: Option<u64>,
-    /// The worst error, as a fraction. With none, only exact backends qualify.
+    /// The bound on the worst error, as a fraction. With none, only exact backends qualify.
     pub max_error: Option<f64>,
     /// The median time of the whole operation.
     pub max_latency_ns: Option<u64>,
@@ -159,7 +190,7 @@ pub struct BackendResult {
     /// The reason for any other status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// Its cohort and period sets, with the dictionary.
+    /// Its cohort and period sets, and those of any segments, with the dictionary.
     pub bytes: Option<u64>,
     /// The dictionary's part of that.
     pub dictionary_bytes: Option<u64>,
@@ -170,7 +201,7 @@ pub struct BackendResult {
 impl BackendResult {
     /// Whether its sets were on a Redis server.
     pub fn is_on_server(&self) -> bool {
-        self.name.starts_with("redis-")
+        Location::split_name(&self.name).0.is_redis()
     }
 }
 
@@ -216,9 +247,9 @@ pub enum Outcome {
         /// Why not.
         reason: String,
     },
-    /// It would not have fitted in memory.
+    /// It would not have fitted in memory, or was costly and could not win.
     Skipped {
-        /// The limit that it met.
+        /// Which of those.
         reason: String,
     },
 }
@@ -304,27 +335,47 @@ pub struct Latency {
 pub struct ErrorSummary {
     /// The mean.
     pub mean: f64,
-    /// The worst.
+    /// The worst. For first-seen, it is the share of new users called old once the set is full.
     pub max: f64,
+    /// The worst error that 95% of independent hashings stay under.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound: Option<f64>,
     /// The share of intervals that held the truth. First-seen has no intervals.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<f64>,
 }
 
-/// The choice for each job.
+/// The size that the recommendations are for, when it is not that of the events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[expect(missing_docs)]
-pub struct Recommendations {
-    pub retention: Recommendation,
-    pub active: Recommendation,
-    pub first_seen: Recommendation,
+pub struct Projection {
+    /// The users in all.
+    pub users: u64,
+    /// The periods in all.
+    pub periods: usize,
+    /// Each backend that has a model, at that size.
+    pub backends: Vec<ProjectedBackend>,
 }
 
-/// The backend to use for one job.
+/// What one backend's figures would be at a projected size.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Recommendation {
-    /// `None` when nothing meets the budgets.
-    pub backend: Option<String>,
-    /// Why, in a sentence.
-    pub reason: String,
+pub struct ProjectedBackend {
+    /// Its name.
+    pub name: String,
+    /// As in [`BackendResult::bytes`].
+    pub bytes: u64,
+    /// The bound on its worst retention cell.
+    pub retention_bound: Option<f64>,
+    /// The bound on its worst window of active users.
+    pub active_bound: Option<f64>,
+    /// How far its model was above the bytes that were measured on the events, as a fraction of them.
+    pub model_error: Option<f64>,
+}
+
+/// The keys that another program keeps in Redis, which were the events.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ExistingKeys {
+    /// How many there are.
+    pub keys: u64,
+    /// The server's memory that they take, unless it would not say.
+    pub bytes: Option<u64>,
 }

@@ -1,4 +1,6 @@
-use std::fmt;
+use std::{fmt, str::FromStr};
+
+use cohortkit_core::Error;
 
 /// An operation that is measured.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,7 +36,7 @@ impl From<Job> for Task {
 }
 
 /// What a backend is chosen for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Job {
     /// The retention matrix.
     Retention,
@@ -56,5 +58,15 @@ impl fmt::Display for Job {
             Self::Active => "Active users",
             Self::FirstSeen => "First-seen",
         })
+    }
+}
+
+impl FromStr for Job {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let name = name.trim().to_lowercase().replace('-', "_");
+        let job = Self::ALL.into_iter().find(|&job| Task::from(job).name() == name);
+        job.ok_or_else(|| Error::Invalid("a job is retention, active or first-seen".into()))
     }
 }

@@ -5,16 +5,20 @@ use cohortkit_core::Result;
 use crate::Latency;
 
 /// Runs `once`, which does the work afresh and says how long its timed part took, until the times
-/// are enough for a median: five runs, more while they are quick, and fewer only past five seconds.
-pub fn repeat<T>(mut once: impl FnMut() -> Result<(T, Duration)>) -> Result<(T, Latency)> {
-    let (start, mut times) = (Instant::now(), Vec::new());
+/// are enough for a median: five runs, more while they are quick, and fewer only past `patience`.
+pub fn repeat<T>(
+    patience: Duration,
+    mut once: impl FnMut() -> Result<(T, Duration)>,
+) -> Result<(T, Latency)> {
+    let start = Instant::now();
+    let mut times = Vec::new();
     loop {
         let (result, time) = once()?;
         times.push(time);
-        let enough = match start.elapsed().as_millis() {
-            ..30 => 31,
-            30..5000 => 5,
-            5000..20_000 => 3,
+        let enough = match start.elapsed() {
+            elapsed if elapsed < patience.min(Duration::from_millis(30)) => 31,
+            elapsed if elapsed < patience => 5,
+            elapsed if elapsed < patience.saturating_mul(4) => 3,
             _ => 1,
         };
         if times.len() >= enough {

@@ -3,7 +3,7 @@
 use std::{fmt, io, str::FromStr};
 
 use cohortkit_analytics::{Activity, Calendar, Date, Recorder, Timeline};
-use cohortkit_core::{Dictionary, Error, Id, Ids, Period, Result, Time, Unit, hash_id};
+use cohortkit_core::{Dictionary, Error, Id, Ids, Labels, Period, Result, Time, Unit, hash_id};
 
 use crate::{Results, Source, machine, units};
 
@@ -79,6 +79,12 @@ const IDS: u64 = u64::MAX;
 const UUID_TAILS: u64 = u64::MAX - 1;
 
 impl Workload {
+    /// The event that a user does in the period of joining.
+    pub const SIGNUP_EVENT: &str = "signup";
+
+    /// The event that a user does in each later period of being active.
+    const VISIT_EVENT: &str = "visit";
+
     /// The chance that a user is active this many periods after joining.
     pub fn retention_at(&self, age: usize) -> f64 {
         if age == 0 { 1.0 } else { self.activity.unwrap_or(0.05 + 0.35 * (age as f64).powf(-0.6)) }
@@ -137,9 +143,13 @@ impl Workload {
         }
         let id = self.ids();
         for (position, period) in timeline.periods().enumerate() {
+            let cohort = self.cohort(position);
             for users in self.active(position).chunks(1 << 14) {
                 let ids: Ids = users.iter().map(|&user| id(user)).collect();
-                recorder.record(&ids, &vec![calendar.start(period); ids.len()], None, &[])?;
+                let events: Labels =
+                    users.iter().map(|user| event(cohort.contains(user))).collect();
+                let times = vec![calendar.start(period); ids.len()];
+                recorder.record(&ids, &times, Some(&events), &[])?;
             }
         }
         recorder.finish()
@@ -187,7 +197,8 @@ impl Workload {
                     .map(|n| [b'0' + n as u8 / 10, b'0' + n as u8 % 10]);
                 write!(out, "{}{}", id(user), date.1)?;
                 out.write_all(&[h[0], h[1], b':', m[0], m[1], b':', s[0], s[1], b'Z'])?;
-                out.write_all(if cohort.contains(&user) { b",signup\n" } else { b",visit\n" })?;
+                let event = event(cohort.contains(&user)).as_bytes();
+                [b",", event, b"\n"].iter().try_for_each(|piece| out.write_all(piece))?;
             }
         }
         out.flush()
@@ -220,6 +231,10 @@ impl Workload {
     fn stream(&self, stream: u64) -> u64 {
         draw(hash_id(self.seed), stream)
     }
+}
+
+fn event(is_joining: bool) -> &'static str {
+    if is_joining { Workload::SIGNUP_EVENT } else { Workload::VISIT_EVENT }
 }
 
 /// A stream's `n`th random number. No two of one stream are equal.

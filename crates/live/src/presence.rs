@@ -31,6 +31,9 @@ pub struct Presence {
 }
 
 impl Presence {
+    /// Integer ids below this are their own bits. Every other id is numbered in a table.
+    pub const OWN_BITS: u64 = NUMBERS;
+
     /// One for this process. The timeout is from a second to 30 days.
     pub fn in_memory(timeout: Duration) -> Result<Self> {
         Self::new(Box::new(Memory::default()), timeout)

@@ -7,6 +7,7 @@ pub mod gate;
 pub mod plan;
 pub mod questions;
 mod table;
+pub mod verdict;
 
 pub use table::Table;
 

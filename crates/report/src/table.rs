@@ -26,6 +26,11 @@ impl Table {
         table.trim_fmt() + "\n"
     }
 
+    /// Whether any column after the first has figures, and not only words.
+    pub(crate) fn has_figures(&self) -> bool {
+        (1..self.header.len()).any(|column| self.holds_figures(column))
+    }
+
     fn holds_figures(&self, column: usize) -> bool {
         self.rows
             .iter()

@@ -4,7 +4,7 @@ use anyhow::Result;
 use askama::Template;
 use cohortkit_benches::{Case, DENSITIES, PERIODS, SCALES, peers::is_peer};
 use cohortkit_compare::{
-    Budgets, IdKind, Job, Measurement, Recommendations, Results, Task,
+    Contender, IdKind, Job, Measurement, Results, Task,
     units::{bytes, duration, percent},
 };
 use cohortkit_report::Table;
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The error budget of the guide's second choice.
-const BUDGET: f64 = 0.03;
+pub const BUDGET: f64 = 0.03;
 
 #[derive(Template)]
 #[template(path = "guide.md", escape = "none")]
@@ -54,7 +54,7 @@ pub fn render() -> Result<()> {
         largest: largest(&files::results(&Case::largest())?).to_markdown(),
     };
     let chart = |sweep: &Sweep, x, (figure, y): (fn(&Measurement) -> f64, _)| {
-        let backends = ["set", "bitmap", "roaring", "hll-p14", "theta-k16384"];
+        let backends = ["set", "bitmap", "roaring", "hll-p14", "theta-k16384", "sample-0.01"];
         lines(
             &backends.map(|name| -> Curve {
                 (name.into(), curve(sweep, &[name], Job::Retention, figure))
@@ -101,21 +101,16 @@ fn choices(scales: &[Sweep]) -> Table {
     let mut table = Table::new(["Ids", "Users", "Retention", "Active users", "First-seen"]);
     for (ids, sweep) in IdKind::ALL.iter().zip(scales) {
         for (users, results) in sweep {
-            let ours = Vec::from_iter(
-                results.backends.iter().filter(|backend| !is_peer(&backend.name)).cloned(),
-            );
-            let choice = |job, max_error| {
-                let name =
-                    Recommendations::new(&ours, &Budgets { max_error, ..Budgets::default() })
-                        .get(job)
-                        .backend
-                        .clone()?;
-                Some(format!("{name} {}", bytes(measured(results, &name, job)?.bytes)))
-            };
             let cell = |job| {
-                let mut both = Vec::from_iter(
-                    [None, Some(BUDGET)].map(|budget| choice(job, budget).unwrap_or("none".into())),
-                );
+                let contenders = &results.recommendations.get(job).contenders;
+                let exact = Contender::choose(contenders.iter().filter(|it| it.exact));
+                let describe = |choice: Option<&Contender>| match choice {
+                    Some(Contender { backend, memory: Some(memory), .. }) => {
+                        format!("{backend} {}", bytes(*memory))
+                    }
+                    _ => "none".into(),
+                };
+                let mut both = vec![describe(exact), describe(Contender::choose(contenders))];
                 both.dedup();
                 both.join(", or ")
             };

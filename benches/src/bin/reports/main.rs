@@ -10,11 +10,11 @@ mod peers;
 mod redis;
 mod rules;
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Result, bail};
-use cohortkit_benches::Case;
-use cohortkit_compare::{Comparison, Meter, Outcome};
+use cohortkit_benches::{Case, peers::is_peer};
+use cohortkit_compare::{Budgets, Comparison, Meter, Outcome, Recommendations};
 
 #[global_allocator]
 static METER: Meter = Meter;
@@ -51,9 +51,25 @@ fn main() -> Result<()> {
 }
 
 fn compare(Case { name, workload, backends }: Case) -> Result<()> {
-    let comparison = Comparison { backends, ..Comparison::default() };
-    let mut results = comparison
-        .run(&workload.generate()?, workload.source(), |backend| eprintln!("{name}: {backend}"))?;
+    let activity = workload.generate()?;
+    let run = |backends, max_error| {
+        let budgets = Budgets { max_error, ..Budgets::default() };
+        let comparison = Comparison {
+            backends,
+            budgets,
+            time_per_operation: Duration::from_secs(1),
+            builds_stores: false,
+            ..Comparison::default()
+        };
+        comparison.run(&activity, workload.source(), |step| eprintln!("{name}: {step}"))
+    };
+    // The choices are among our own backends, so the peers are measured apart.
+    let (peers, ours) = backends.into_iter().partition(|backend| is_peer(backend.name()));
+    let mut results = run(ours, Some(guide::BUDGET))?;
+    results.backends.extend(run(peers, None)?.backends);
+    let Recommendations { retention, active, first_seen } = &mut results.recommendations;
+    // No page shows the curves of growth.
+    [retention, active, first_seen].into_iter().for_each(|choice| choice.growth.clear());
     for backend in &mut results.backends {
         if let Outcome::Ok(retention) = &mut backend.operations.retention {
             // No page shows the maps, and they are most of the file.

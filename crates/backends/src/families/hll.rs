@@ -45,6 +45,8 @@ pub struct HllModel {
     medium: Medium,
     /// Whether it is Redis's own, which uses registers however few its members are.
     is_native: bool,
+    /// Whether overlaps come from three counts, which is all that `PFCOUNT` can give.
+    by_inclusion_exclusion: bool,
 }
 
 impl HllModel {
@@ -54,6 +56,7 @@ impl HllModel {
             registers: f64::from(precision).exp2(),
             medium: setting.medium,
             is_native: setting.medium == Medium::Redis && precision == REDIS_PRECISION,
+            by_inclusion_exclusion: setting.counts_on_server,
         })
     }
 
@@ -86,11 +89,13 @@ impl Model for HllModel {
         // A cohort shows only in the registers where it outranks the active users, so each of
         // those stands for many members.
         let members_per_step = 1.0 + 1.4 * active / self.registers;
-        Noise {
-            deviation: self.sketch.expected_rate_error(cohort, active, retained),
-            step: members_per_step / cohort,
-            chance_of_none: 0.0,
+        let mut deviation = self.sketch.expected_rate_error(cohort, active, retained);
+        if self.by_inclusion_exclusion {
+            // The three counts' errors cancel, but for the members that each set has alone.
+            let apart = (cohort - retained) * (active - retained);
+            deviation = deviation.hypot((2.0 * apart / self.registers).sqrt() / cohort);
         }
+        Noise { deviation, step: members_per_step / cohort, chance_of_none: 0.0 }
     }
 
     fn count_noise(&self, members: f64) -> Noise {

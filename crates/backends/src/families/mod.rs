@@ -1,6 +1,7 @@
 //! The table of built-in structures. Each family has a file with its name, its sizes, its
 //! constructors and its planning model.
 
+mod baselines;
 mod bitmap;
 mod bloom;
 mod hll;
@@ -10,6 +11,7 @@ mod set;
 mod theta;
 
 use cohortkit_core::{Error, Result};
+use cohortkit_redis::Recipe;
 
 use crate::{
     Location,
@@ -27,7 +29,7 @@ pub enum Kind {
     Bitmap,
     /// A compressed bitmap.
     Roaring,
-    /// Exact sets over a fixed share of the users.
+    /// Sets of a fixed share of the users, who are known by hashes of their ids.
     Sample,
     /// A HyperLogLog.
     Hll,
@@ -35,6 +37,14 @@ pub enum Kind {
     Theta,
     /// A Bloom filter.
     Bloom,
+    /// The baseline of `SADD`.
+    PlainSet,
+    /// The baseline of `SETBIT`.
+    PlainBitmap,
+    /// The baseline of `PFADD`.
+    PlainHll,
+    /// The baseline of `BF.MADD`, which is for first-seen alone.
+    ServerBloom,
 }
 
 /// Every family, in the order in which reports list them.
@@ -46,6 +56,10 @@ const FAMILIES: &[Family] = &[
     theta::FAMILY,
     bloom::FAMILY,
     sample::FAMILY,
+    baselines::PLAIN_SET,
+    baselines::PLAIN_BITMAP,
+    baselines::PLAIN_HLL,
+    baselines::SERVER_FILTER,
 ];
 
 /// One row of the table.
@@ -69,8 +83,7 @@ pub(crate) enum Role {
     Exact(u8),
     Approximate,
     /// What people run without cohortkit. It is measured on Redis, and never recommended.
-    #[allow(dead_code)]
-    Baseline,
+    Baseline(Option<Recipe>),
 }
 
 /// The sizes of a family, each the number in a name such as `hll-p14`.
@@ -103,7 +116,16 @@ impl Kind {
 
     /// Whether it is only measured on Redis, to show what people pay without cohortkit.
     pub fn is_baseline(self) -> bool {
-        self.family().role == Role::Baseline
+        matches!(self.family().role, Role::Baseline(_))
+    }
+
+    /// For a baseline, the Redis commands that a program would send, each after its purpose.
+    pub fn commands(self) -> &'static [(&'static str, &'static str)] {
+        match self.family().role {
+            Role::Baseline(Some(recipe)) => recipe.commands(),
+            Role::Baseline(None) => baselines::FILTER_COMMANDS,
+            Role::Exact(_) | Role::Approximate => &[],
+        }
     }
 
     /// For an exact structure, its place among the exact ones by their usual speed, from 1.

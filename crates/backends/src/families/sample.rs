@@ -11,7 +11,7 @@ use crate::{
 pub const FAMILY: Family = Family {
     kind: Kind::Sample,
     name: "sample",
-    about: "sample-0.1 keeps exact sets of a tenth of the users, who are chosen and numbered by a \
+    about: "sample-0.1 keeps the sets of a tenth of the users, who are chosen and numbered by a \
             hash of their ids.",
     role: Role::Approximate,
     sizes: Some(Sizes {

@@ -7,8 +7,8 @@ mod medium;
 mod noise;
 mod numbering;
 
-pub use medium::Medium;
 pub(crate) use medium::{ENVELOPE, FILE_CHUNK, chance_of_any};
+pub use medium::{Medium, jemalloc_size};
 pub use noise::Noise;
 pub(crate) use numbering::{Block, Numbering};
 pub use numbering::{IdShape, Integers};
@@ -44,6 +44,8 @@ pub trait Model {
 pub struct Setting {
     /// Where its sets are.
     pub medium: Medium,
+    /// Whether Redis does the counting, with only the commands that it has.
+    pub counts_on_server: bool,
     /// Its distinct users.
     pub users: f64,
     /// The users that a Bloom filter is sized for.

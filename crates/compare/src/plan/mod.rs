@@ -1,22 +1,22 @@
-//! Memory and error, predicted from a workload's shape with no data.
-//!
-//! The models follow each structure's layout and its estimator's theory; none is fitted to runs.
+//! A verdict with no data, from a workload's shape. It has the same models and the same rules as a
+//! [`Comparison`](crate::Comparison).
 
-mod error;
-mod memory;
-mod population;
-mod redis;
+mod presence;
 
-use cohortkit_bloom::Bloom;
-use cohortkit_core::{Dictionary, Error, IdSpace, Result, Unit};
-use cohortkit_hll::Hll;
-use population::{Population, Set};
+use cohortkit_analytics::Timeline;
+use cohortkit_backends::{Counting, Kind, Location};
+use cohortkit_core::{Dictionary, Error, Operation, Period, Result};
+pub use presence::Presence;
 use serde::Serialize;
 
-use crate::{Backend, IdKind, Workload, units};
-
-/// The most users that a plan covers.
-pub const MAX_USERS: u64 = 10_000_000_000;
+pub use crate::design::MAX_USERS;
+use crate::{
+    Backend, Budgets, Design, Job, Recommendation, Recommendations, Workload, bound, field,
+    prediction::Prediction,
+    profile::{Contents, Profile},
+    units,
+    verdict::{Brief, Judge},
+};
 
 /// The most values of one segment column.
 pub const MAX_SEGMENT_VALUES: u64 = 1_000_000;
@@ -26,185 +26,206 @@ pub const MAX_SEGMENT_VALUES: u64 = 1_000_000;
 pub struct Plan {
     /// Its users, and how they come and go. The seed plays no part.
     pub workload: Workload,
-    /// For each segment column, its number of values. A user has one, and all are equally common.
-    pub segments: Vec<u64>,
-    /// How many of the newest periods are kept. A longer unit than the workload's adds its own sets.
-    pub keep: Vec<(Unit, usize)>,
+    /// Users from before it begins, who come on top of the workload's and are never new.
+    pub known: u64,
+    /// What says when a user joined.
+    pub cohorts: Cohorts,
+    /// Its segment columns.
+    pub segments: Vec<SegmentColumn>,
+    /// What it keeps, and what it is asked.
+    pub design: Design,
+    /// The periods in a window of active users, if not the usual number.
+    pub window: Option<usize>,
+    /// What a recommended backend must stay within. Time cannot be planned.
+    pub budgets: Budgets,
+    /// Who is online, if that is one of its jobs.
+    pub presence: Option<Presence>,
 }
 
-/// What to expect of one backend. Errors are defined as in a comparison's results.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// What says when a user joined.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Cohorts {
+    /// An event of signing up, with one other event for coming back, as in the built-in workload.
+    #[default]
+    StartEvent,
+    /// A table of signups. Events have no names.
+    Signups,
+    /// Nothing but a user's first activity. Events have no names.
+    FirstActivity,
+}
+
+/// A column in which each user has one value, and all the values are equally common.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SegmentColumn {
+    /// Its name, for the recommended command.
+    pub name: String,
+    /// How many values it has.
+    pub values: u64,
+}
+
+/// All that a plan leads to.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Verdict {
+    /// Each backend's figures, with the sizes that were fitted to the error budget.
+    pub forecasts: Vec<Forecast>,
+    /// The choice for each job.
+    pub recommendations: Recommendations,
+    /// The best single backend for all of those jobs, if there are several.
+    pub all_jobs: Option<Recommendation>,
+    /// The same for presence, if that is a job.
+    pub presence: Option<Recommendation>,
+}
+
+/// What to expect of one backend. Errors are defined as in a comparison's results, and a figure is
+/// `None` where the backend cannot give it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Forecast {
     /// Its name.
     pub backend: String,
-    /// Every set, with the dictionary.
-    pub bytes: u64,
+    /// The sets that a comparison measures, with the dictionary: periods, segments and cohorts.
+    pub bytes: Option<u64>,
     /// The dictionary alone.
     pub dictionary_bytes: u64,
     /// Without the cohort sets.
-    pub active_bytes: u64,
-    /// One set of everyone, with the dictionary, if it can test-and-add.
+    pub active_bytes: Option<u64>,
+    /// One set of everyone, with the dictionary.
     pub first_seen_bytes: Option<u64>,
-    /// The mean error of a retention rate, if there is a cell past offset 0.
+    /// The mean error of a retention rate.
     pub retention_error: Option<f64>,
     /// The likely error of the worst cell.
     pub retention_worst: Option<f64>,
-    /// The mean relative error of a period's active users.
-    pub active_error: f64,
-    /// The share of new users called old, if it can test-and-add.
+    /// The mean relative error of a window's active users.
+    pub active_error: Option<f64>,
+    /// The share of new users called old, once the set is full.
     pub first_seen_error: Option<f64>,
     /// On Redis, the nodes of a given size that hold it, each three quarters full.
     pub shards: Option<u64>,
-    /// A limit that the plan passes.
+    /// What it does not support, and any limit that the plan passes.
     pub note: Option<String>,
-}
-
-/// A built-in structure, with what its models need.
-enum Structure {
-    Set,
-    Bitmap,
-    Roaring,
-    Hll(Hll),
-    Theta { k: f64 },
-    Bloom(cohortkit_bloom::Dimensions),
+    /// The worst cell's error that 95% of hashings stay under.
+    pub retention_bound: Option<f64>,
+    /// The same for the worst window of active users.
+    pub active_bound: Option<f64>,
+    /// The memory of the store that `ingest` makes, which has events in place of cohorts.
+    pub store_bytes: Option<u64>,
 }
 
 impl Plan {
-    /// Predicts a built-in backend's figures.
+    /// Predicts a built-in backend's figures, wherever it is [located](Backend::at).
     pub fn forecast(&self, backend: &Backend) -> Result<Forecast> {
-        self.predict(backend, false)
+        let profile = self.profile()?;
+        forecast(&self.brief(&profile), backend, None)
     }
 
-    /// The same in a Redis server's memory, with the shards that it needs if each node has this
-    /// many bytes. `None` for a size of HyperLogLog that Redis does not have.
-    pub fn forecast_on_redis(
-        &self,
-        backend: &Backend,
-        node_bytes: Option<u64>,
-    ) -> Result<Option<Forecast>> {
-        let (mut forecast, family) = (self.predict(backend, true)?, backend.capabilities().backend);
-        forecast.backend = format!("redis-{}", forecast.backend);
-        forecast.shards = node_bytes.map(|node| forecast.bytes.div_ceil((node / 4 * 3).max(1)));
-        if forecast.shards > Some(1) && matches!(family, "hll" | "theta") {
-            forecast.note = Some("keeps every set on one node, so it needs a larger one".into());
-        }
-        Ok((family != "hll" || backend.size() == Some(14.0)).then_some(forecast))
+    /// Predicts each built-in backend's figures, and chooses among them. With `node_bytes`, those on
+    /// Redis also get the number of nodes of that size that they need.
+    pub fn verdict(&self, backends: &[Backend], node_bytes: Option<u64>) -> Result<Verdict> {
+        let profile = self.profile()?;
+        let brief = self.brief(&profile);
+        let field = field::with_fitted_sizes(&brief, backends)?;
+        let forecasts = field.iter().map(|backend| forecast(&brief, backend, node_bytes));
+        let forecasts = forecasts.collect::<Result<_>>()?;
+        let (recommendations, all_jobs) = Judge::new(&brief, &field, None).verdict()?;
+        let on_redis = field.iter().any(|backend| backend.location().is_redis());
+        let presence = self.presence.map(|it| it.recommend(&profile, self.budgets, on_redis));
+        Ok(Verdict { forecasts, recommendations, all_jobs, presence })
     }
 
-    fn predict(&self, backend: &Backend, on_redis: bool) -> Result<Forecast> {
+    fn profile(&self) -> Result<Profile> {
         self.check()?;
-        let (workload, capabilities) = (&self.workload, backend.capabilities());
-        let structure = match (capabilities.backend, backend.size()) {
-            ("set", _) => Structure::Set,
-            ("bitmap", _) => Structure::Bitmap,
-            ("roaring", _) => Structure::Roaring,
-            ("hll", Some(precision)) => Structure::Hll(Hll::new(precision as u8)?),
-            ("theta", Some(k)) => Structure::Theta { k },
-            ("bloom", Some(rate)) => Structure::Bloom(Bloom::dimensions(workload.users, rate)?),
-            _ => return Err(Error::Invalid(format!("there is no model of {}", backend.name()))),
-        };
-        let dictionary = match (workload.ids, capabilities.ids) {
-            (IdKind::Uuid, _) if on_redis && capabilities.exact => {
-                redis::dictionary(workload.users, 16)
-            }
-            (IdKind::Sparse, _) if on_redis && capabilities.exact => {
-                redis::dictionary(workload.users, 8)
-            }
-            (IdKind::Uuid, IdSpace::Any | IdSpace::Dense) => memory::dictionary(workload.users, 16),
-            (IdKind::Sparse, IdSpace::Dense) => memory::dictionary(workload.users, 8),
-            _ => 0.0,
-        };
-
-        let (mut active, mut cohorts) = (dictionary, 0.0);
-        let populations = self.populations()?;
-        let bytes = |set: Set| {
-            if on_redis { structure.bytes_on_redis(&set) } else { structure.bytes(&set) }
-        };
-        for population in &populations {
-            for (period, weight) in population.kept_periods() {
-                let segments = self.segments.iter().map(|&values| {
-                    values as f64 * bytes(population.active(period, 1.0 / values as f64))
-                });
-                active += weight * (bytes(population.active(period, 1.0)) + segments.sum::<f64>());
-                cohorts += weight * bytes(population.joined(period..period + 1));
-            }
-            // Each subject keeps one set of its users from the dropped periods.
-            let earlier =
-                |values: u64| values as f64 * bytes(population.dropped(1.0 / values as f64));
-            active += earlier(1) + self.segments.iter().copied().map(earlier).sum::<f64>();
-            cohorts += earlier(1);
-        }
-        // Redis's HyperLogLog is not exact while it is small, so it gets a large one's errors.
-        let least = if on_redis && capabilities.backend == "hll" {
-            workload.periods as u64 * 5000
-        } else {
-            0
-        };
-        let large =
-            Population { users: workload.users.max(least) as f64, ..populations[0].clone() };
-        let population = &large;
-        let first_seen_error = structure.first_seen_error();
-        let retention = structure.retention_error(population);
-        let shards = workload.users.div_ceil(Dictionary::CAPACITY.into());
-        Ok(Forecast {
-            backend: backend.name().into(),
-            bytes: (active + cohorts) as u64,
-            dictionary_bytes: dictionary as u64,
-            active_bytes: active as u64,
-            first_seen_bytes: first_seen_error
-                .map(|_| (dictionary + bytes(population.joined(0..population.periods))) as u64),
-            retention_error: retention.map(|(mean, _)| mean),
-            retention_worst: retention.map(|(_, worst)| worst),
-            active_error: structure.active_error(population),
-            first_seen_error,
-            shards: None,
-            note: (dictionary > 0.0 && shards > 1).then(|| {
-                format!("needs {shards} stores, since a dictionary holds 4.29 billion ids")
-            }),
-        })
+        let first = Period { unit: self.workload.unit, index: 0 };
+        let timeline = Timeline::new(first, self.workload.periods, true)?;
+        Ok(Profile::of_plan(self, self.design.window(self.window, timeline)?))
     }
 
-    /// The workload's own periods, then each longer unit that is kept.
-    fn populations(&self) -> Result<Vec<Population>> {
-        let hours = |unit| match unit {
-            Unit::Hour => 1.0,
-            Unit::Day => 24.0,
-            Unit::Week => 168.0,
-            Unit::Month => 730.5,
-        };
-        let base = self.workload.unit;
-        let kept =
-            self.keep.iter().find(|(unit, _)| *unit == base).map_or(usize::MAX, |(_, kept)| *kept);
-        let mut populations = vec![Population::new(&self.workload, 1.0, kept)];
-        for &(unit, kept) in self.keep.iter().filter(|(unit, _)| *unit != base) {
-            if unit < base {
-                return Err(Error::Invalid(format!(
-                    "to keep {unit}s, give the workload in {unit}s, not {base}s"
-                )));
-            }
-            populations.push(Population::new(&self.workload, hours(unit) / hours(base), kept));
+    fn brief<'a>(&'a self, profile: &'a Profile) -> Brief<'a> {
+        let start_event = self.design.start_event.as_deref().unwrap_or(Workload::SIGNUP_EVENT);
+        Brief {
+            profile,
+            design: &self.design,
+            budgets: self.budgets,
+            segments: self.segments.iter().map(|column| column.name.clone()).collect(),
+            has_signups: self.cohorts == Cohorts::Signups,
+            start_event: (self.cohorts == Cohorts::StartEvent).then_some(start_event),
+            is_projected: false,
         }
-        Ok(populations)
     }
 
     fn check(&self) -> Result<()> {
-        let within = |what: &str, value: u64, limit: u64| match (1..=limit).contains(&value) {
-            true => Ok(()),
-            false => Err(Error::Invalid(format!(
-                "a plan has from 1 to {} {what}, not {value}",
-                units::count(limit)
-            ))),
+        let within = |what: &str, value: u64, limit: u64| {
+            if (1..=limit).contains(&value) {
+                return Ok(());
+            }
+            let limit = units::count(limit);
+            Err(Error::Invalid(format!("a plan has from 1 to {limit} {what}, not {value}")))
         };
+        let users = self.workload.users.saturating_add(self.known);
         within("users", self.workload.users, MAX_USERS)?;
-        within(
-            "periods",
-            self.workload.periods as u64,
-            cohortkit_analytics::Timeline::MAX_PERIODS as u64,
-        )?;
-        self.segments.iter().try_for_each(|&values| {
-            within("values in a segment column", values, MAX_SEGMENT_VALUES)
-        })?;
-        cohortkit_archive::check_keep(&self.keep)?;
+        within("users", users, MAX_USERS)?;
+        within("periods", self.workload.periods as u64, Timeline::MAX_PERIODS as u64)?;
+        for column in &self.segments {
+            within("values in a segment column", column.values, MAX_SEGMENT_VALUES)?;
+        }
+        if let Some(presence) = self.presence {
+            within("users online", presence.users, users)?;
+        }
+        if self.budgets.max_latency_ns.is_some() {
+            let cause = "a plan predicts no times, so it takes no --max-latency: compare does";
+            return Err(Error::Invalid(cause.into()));
+        }
+        self.design.check(self.workload.unit)?;
         self.workload.check_activity()
     }
+}
+
+fn forecast(brief: &Brief, backend: &Backend, node_bytes: Option<u64>) -> Result<Forecast> {
+    let no_model = || Error::Invalid(format!("there is no model of {}", backend.name()));
+    let prediction = Prediction::of_measured(brief.profile, backend)?.ok_or_else(no_model)?;
+    let mut forecast = Forecast { backend: backend.name().into(), ..Forecast::default() };
+    if backend.kind() == Some(Kind::PlainBitmap) && brief.profile.ids.integers.is_none() {
+        return Ok(Forecast {
+            note: Some("does not support ids that are not integers".into()),
+            ..forecast
+        });
+    }
+    let bytes = |contents| Some(prediction.bytes(contents) as u64);
+    let mut notes = Vec::new();
+    forecast.dictionary_bytes = prediction.dictionary_bytes() as u64;
+    if backend.capabilities().supports(Operation::TestAndAdd) {
+        forecast.first_seen_bytes = bytes(Contents::Seen);
+        forecast.first_seen_error = Some(prediction.false_positives().when_full);
+    }
+    if backend.kind() != Some(Kind::ServerBloom) {
+        forecast.bytes = bytes(Contents::Measured);
+        forecast.active_bytes = bytes(Contents::Periods);
+        forecast.store_bytes = bytes(Contents::Ingested);
+        forecast.active_error = bound::mean(&Vec::from_iter(prediction.figures(Job::Active)));
+        forecast.active_bound = prediction.bound(Job::Active);
+        match brief.why_unable(backend, Job::Retention) {
+            Some(reason) => notes.push(format!("unsupported for retention, because {reason}")),
+            None => {
+                let cells = Vec::from_iter(prediction.figures(Job::Retention));
+                forecast.retention_error = bound::mean(&cells);
+                forecast.retention_worst = bound::likely_worst(&cells);
+                forecast.retention_bound = bound::bound(&cells);
+            }
+        }
+    }
+
+    let node = node_bytes.filter(|_| backend.location() == Location::Redis(Counting::Fetch));
+    let largest = forecast.bytes.or(forecast.first_seen_bytes);
+    forecast.shards = largest.zip(node).map(|(bytes, node)| bytes.div_ceil((node / 4 * 3).max(1)));
+    let is_on_one_node = backend
+        .kind()
+        .is_some_and(|kind| kind.is_baseline() || matches!(kind, Kind::Hll | Kind::Theta));
+    if forecast.shards > Some(1) && is_on_one_node {
+        notes.push("keeps every set on one node, so it needs a larger one".into());
+    }
+    let kept = backend.capabilities().sample().map_or(1.0, |sample| sample.rate());
+    let stores = (brief.profile.users() * kept / f64::from(Dictionary::CAPACITY)).ceil();
+    if forecast.dictionary_bytes > 0 && stores > 1.0 {
+        notes.push(format!("needs {stores} stores, since a dictionary holds 4.29 billion ids"));
+    }
+    forecast.note = (!notes.is_empty()).then(|| notes.join(", and "));
+    Ok(forecast)
 }

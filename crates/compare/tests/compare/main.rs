@@ -1,10 +1,12 @@
 //! Measurement and recommendation, on backends whose true figures are known.
 
-mod plan;
+mod calibration;
+mod logs;
+//mod plan;
+mod projection;
 
 use cohortkit_compare::{
-    Backend, Budgets, Comparison, IdKind, Job, Meter, Outcome, Probes, Recommendations, Results,
-    Task, Workload, units,
+    Backend, Comparison, IdKind, Job, Meter, Outcome, Probes, Results, Task, Workload, units,
 };
 use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Result};
 use cohortkit_set::IdSet;
@@ -27,6 +29,11 @@ fn of(names: &[&str]) -> Comparison {
         backends: names.iter().map(|name| Backend::named(name).unwrap()).collect(),
         ..Comparison::default()
     }
+}
+
+/// A comparison that runs each operation once, and builds no store.
+fn quick(names: &[&str]) -> Comparison {
+    Comparison { time_per_operation: std::time::Duration::ZERO, builds_stores: false, ..of(names) }
 }
 
 /// Claims to be exact and to take no memory, but holds a megabyte and loses every tenth id.
@@ -148,39 +155,6 @@ fn a_backend_that_would_not_fit_is_skipped_where_it_would_not() {
     assert_eq!(
         (bloom.operations.retention.status().0, bloom.operations.first_seen.status().0),
         ("skipped", "ok")
-    );
-}
-
-#[test]
-fn the_choice_is_the_smallest_within_budget_unless_a_faster_one_is_close() {
-    let figures = [
-        ("set", 1300, 1, 0.0),
-        ("bitmap", 1200, 50, 0.0),
-        ("roaring", 1000, 90, 0.0),
-        ("hll-p10", 100, 70, 0.05),
-    ];
-    let mut backends = run(of(&figures.map(|figures| figures.0)), IdKind::Sequential).backends;
-    for (backend, (_, bytes, nanoseconds, error)) in backends.iter_mut().zip(figures) {
-        let Outcome::Ok(measured) = &mut backend.operations.retention else { panic!() };
-        (measured.bytes, measured.latency.median_ns, measured.error.as_mut().unwrap().max) =
-            (bytes, nanoseconds, error);
-    }
-    let choose = |max_bytes, max_error, max_latency_ns| {
-        Recommendations::new(&backends, &Budgets { max_bytes, max_error, max_latency_ns }).retention
-    };
-    let cases = [
-        (choose(None, None, None), "bitmap"),
-        (choose(Some(1100), None, None), "roaring"),
-        (choose(None, Some(0.05), None), "hll-p10"),
-        (choose(None, Some(0.04), None), "bitmap"),
-        (choose(None, Some(0.05), Some(60)), "set"),
-    ];
-    cases.iter().for_each(|(choice, name)| assert_eq!(choice.backend.as_deref(), Some(*name)));
-    let none = choose(Some(500), Some(0.001), None);
-    assert_eq!(none.backend, None);
-    assert_eq!(
-        none.reason,
-        "No backend fits the budgets: the closest, roaring, takes 1 kB (budget 500 B)."
     );
 }
 

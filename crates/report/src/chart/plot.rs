@@ -152,7 +152,7 @@ impl Plot {
             let path = String::from_iter(
                 series.points.iter().map(place).map(|(x, y)| format!("{x:.1},{y:.1} ")),
             );
-            _ = write!(svg, r#"<g class="s{}"><polyline points="{path}"/>"#, series.color % 8);
+            _ = write!(svg, r#"<g class="s{}"><polyline points="{path}"/>"#, series.color % 11);
             for point in &series.points {
                 let (x, y) = place(point);
                 if point.chosen {

@@ -1,18 +1,26 @@
 use askama::Template;
 use cohortkit_compare::{
-    BackendResult, Job, Measurement, Results,
-    units::{bytes, duration, percent},
+    Results,
+    units::{bytes, percent},
 };
 
-use super::content::{Section, describe, method};
-use crate::chart::{self, Axis, Plot, Point, Series, Shading, heat_map};
+use super::{
+    about::{describe, method},
+    choices, plots,
+    sections::Section,
+};
+use crate::{
+    chart::{self, Shading, heat_map},
+    verdict::{Choice, Deployment},
+};
 
 #[derive(Template)]
 #[template(path = "comparison.html")]
 struct Page<'a> {
     chart_style: &'static str,
     description: Vec<String>,
-    cards: Vec<Card<'a>>,
+    /// Each choice, with its charts of growth.
+    choices: Vec<(Choice<'a>, Vec<String>)>,
     families: Vec<&'a str>,
     parts: Vec<Part<'a>>,
     /// The exact matrix, then each backend's errors.
@@ -20,12 +28,6 @@ struct Page<'a> {
     map_step: usize,
     legends: [(&'static str, Vec<(String, String)>); 2],
     method: Vec<(&'static str, String)>,
-}
-
-struct Card<'a> {
-    job: Job,
-    backend: Option<&'a str>,
-    reason: &'a str,
 }
 
 struct Part<'a> {
@@ -42,27 +44,23 @@ struct Map {
 
 /// The whole report as one page that needs no other file and runs no script.
 pub fn html(results: &Results) -> String {
-    let mut families: Vec<&str> = Vec::new();
-    for backend in &results.backends {
-        if !families.contains(&&*backend.family) {
-            families.push(&backend.family);
-        }
-    }
     let chosen = |job| results.recommendations.get(job).backend.as_deref();
-    let card =
-        |job| Card { job, backend: chosen(job), reason: &results.recommendations.get(job).reason };
     let part = |section: Section| Part {
-        plots: section.job.map(|job| plots(results, job, &families)).unwrap_or_default(),
+        plots: section.job.map(|job| plots::measured(results, job)).unwrap_or_default(),
         chosen: section.job.and_then(chosen).unwrap_or_default(),
         section,
     };
+    let choices = choices(results, &Deployment::of(results)).into_iter().map(|choice| {
+        let charts = choice.job.map(|job| plots::growth(results, job)).unwrap_or_default();
+        (choice, charts)
+    });
     let rates = Shading::of_rates(&results.exact_retention);
     let page = Page {
         chart_style: chart::STYLE,
         description: describe(results),
-        cards: Job::ALL.map(card).into(),
+        choices: choices.collect(),
         parts: Section::all(results).into_iter().map(part).collect(),
-        families,
+        families: plots::families(results),
         maps: maps(results, rates),
         map_step: results.exact_retention.step,
         legends: [
@@ -74,54 +72,8 @@ pub fn html(results: &Results) -> String {
     page.to_string()
 }
 
-/// Time against memory, and error against memory.
-fn plots(results: &Results, job: Job, families: &[&str]) -> Vec<String> {
-    let budgets = results.budgets;
-    let plot = |y: Axis, value: fn(&Measurement) -> Option<f64>| {
-        let point = |backend: &BackendResult| {
-            let (name, measured) = (&backend.name, backend.operations.get(job).ok()?);
-            let error = measured
-                .error
-                .map(|error| format!(", worst error {}", percent(error.max)))
-                .unwrap_or_default();
-            Some(Point {
-                x: measured.bytes as f64,
-                y: value(measured)?,
-                label: name.clone(),
-                tooltip: format!(
-                    "{name}: {}, {}{error}",
-                    bytes(measured.bytes),
-                    duration(measured.latency.median_ns)
-                ),
-                chosen: results.recommendations.get(job).backend.as_ref() == Some(name),
-            })
-        };
-        let series = |(color, family): (usize, &&str)| {
-            let members = results.backends.iter().filter(|backend| backend.family == **family);
-            Series { color, points: members.filter_map(point).collect() }
-        };
-        let series: Vec<Series> = families.iter().enumerate().map(series).collect();
-        let x = Axis {
-            title: "Memory".into(),
-            format: |size| bytes(size as u64),
-            limit: budgets.max_bytes.map(|size| size as f64),
-        };
-        series
-            .iter()
-            .any(|series| !series.points.is_empty())
-            .then(|| Plot { x, y, series }.to_svg())
-    };
-    let time = Axis {
-        title: "Time".into(),
-        format: |time| duration(time as u64),
-        limit: budgets.max_latency_ns.map(|time| time as f64),
-    };
-    let error = Axis { title: "Worst error".into(), format: percent, limit: budgets.max_error };
-    let plots = [
-        plot(time, |measured| Some(measured.latency.median_ns as f64)),
-        plot(error, |measured| Some(measured.error?.max)),
-    ];
-    plots.into_iter().flatten().collect()
+fn is_row_of(row: &[String], backend: &str) -> bool {
+    row.first().is_some_and(|name| name == backend)
 }
 
 fn maps(results: &Results, rates: Shading) -> Vec<Map> {

@@ -1,46 +1,37 @@
 //! A comparison's results, in each format.
 
-mod content;
+mod about;
 mod html;
+mod plots;
+mod sections;
 
 use std::fmt::Write;
 
-use cohortkit_compare::{Job, Results, Task};
-use content::{Section, describe, method};
+pub(crate) use about::budgets;
+use about::{describe, method};
+use cohortkit_compare::{Results, Task};
 pub use html::html;
+use sections::Section;
 
-use crate::table::{self, escape_markdown};
+use crate::{
+    table::{self, escape_markdown},
+    verdict::{Choice, Deployment},
+};
 
-/// Each job's table, then the recommendations, where the eye ends up.
+/// The verdict, with each job's serious contenders. The other formats have the rest.
 /// Sentences are wrapped to `width`, if there is one.
-pub fn text(results: &Results, width: Option<usize>) -> String {
-    let wrap = |lead: &str, sentence: &str| table::wrap(lead, sentence, width);
-    let mut text = String::from_iter(describe(results).iter().map(|sentence| wrap("", sentence)));
-    for Section { title, table, notes, .. } in Section::all(results) {
-        _ = write!(text, "\n{title}\n{}", table.to_text());
-        text.extend(notes.iter().map(|note| wrap(" ", note)));
-    }
-    text += "\nRecommendation\n";
-    text.extend(
-        Job::ALL.map(|job| wrap(&format!(" {job:14}"), &results.recommendations.get(job).reason)),
-    );
+pub fn text(results: &Results, deployment: &Deployment, width: Option<usize>) -> String {
+    let wrapped = describe(results).into_iter().map(|sentence| table::wrap("", &sentence, width));
+    let mut text = String::from_iter(wrapped);
+    text.extend(choices(results, deployment).iter().map(|choice| choice.to_text(width)));
     text
 }
 
 /// The report without its charts, for a pull request or a wiki.
 pub fn markdown(results: &Results) -> String {
-    let mut text =
-        format!("# Which backend to use\n\n{}\n\n", escape_markdown(&describe(results).join(" ")));
-    for job in Job::ALL {
-        let choice = results.recommendations.get(job);
-        let (backend, reason) = (choice.backend.as_deref().unwrap_or("none fits"), &choice.reason);
-        _ = writeln!(
-            text,
-            "- **{job}: {}.** {}",
-            escape_markdown(backend),
-            escape_markdown(reason)
-        );
-    }
+    let description = escape_markdown(&describe(results).join(" "));
+    let mut text = format!("# Which backend to use\n\n{description}\n");
+    text.extend(choices(results, &Deployment::of(results)).iter().map(Choice::to_markdown));
     for Section { title, about, table, notes, .. } in Section::all(results) {
         _ = write!(text, "\n## {title}\n\n{about}\n\n{}", table.to_markdown());
         notes.iter().for_each(|note| _ = writeln!(text, "\n{}", escape_markdown(note)));
@@ -52,33 +43,32 @@ pub fn markdown(results: &Results) -> String {
     text
 }
 
+fn choices<'a>(results: &'a Results, deployment: &Deployment) -> Vec<Choice<'a>> {
+    Choice::all(&results.recommendations, results.all_jobs.as_ref(), deployment)
+}
+
 /// A row for each backend and operation. A figure that was not measured is blank.
 pub fn csv(results: &Results) -> String {
     const HEADER: &str = "backend,operation,status,bytes,dictionary_bytes,median_ns,p25_ns,p75_ns,\
-                          error_mean,error_max,coverage,reason,commands,round_trips,bytes_moved\n";
+                          error_mean,error_max,coverage,reason,commands,round_trips,bytes_moved,\
+                          error_bound\n";
     let mut rows = Vec::new();
     for backend in &results.backends {
         for task in Task::ALL {
             let outcome = backend.operations.get(task);
-            let ((status, reason), measured) = (outcome.status(), outcome.ok());
-            let (latency, error) = (measured.map(|m| m.latency), measured.and_then(|m| m.error));
+            let (status, reason) = outcome.status();
+            let measured = outcome.ok();
+            let latency = measured.map(|it| it.latency);
+            let error = measured.and_then(|it| it.error);
+            let traffic = measured.and_then(|it| it.traffic);
             rows.push((
                 (&backend.name, task.name(), status),
-                (measured.map(|m| m.bytes), measured.and(backend.dictionary_bytes)),
-                (
-                    latency.map(|l| l.median_ns),
-                    latency.map(|l| l.p25_ns),
-                    latency.map(|l| l.p75_ns),
-                ),
-                (
-                    error.map(|e| e.mean),
-                    error.map(|e| e.max),
-                    error.and_then(|e| e.coverage),
-                    reason,
-                ),
-                measured
-                    .and_then(|m| m.traffic)
-                    .map_or([None; 3], |t| [t.commands, t.round_trips, t.bytes].map(Some)),
+                [measured.map(|it| it.bytes), measured.and(backend.dictionary_bytes)],
+                latency.map_or([None; 3], |it| [it.median_ns, it.p25_ns, it.p75_ns].map(Some)),
+                error.map_or([None; 3], |it| [Some(it.mean), Some(it.max), it.coverage]),
+                reason,
+                traffic.map_or([None; 3], |it| [it.commands, it.round_trips, it.bytes].map(Some)),
+                error.and_then(|it| it.bound),
             ));
         }
     }

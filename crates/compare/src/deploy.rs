@@ -1,0 +1,102 @@
+//! Makes the store that a recommendation's command would make, to measure it.
+
+use cohortkit_analytics::Activity;
+use cohortkit_archive::{Archive, Definition};
+use cohortkit_core::{Id, Ids, Key, Period, Result, Store};
+use cohortkit_durable::DurableStore;
+use cohortkit_live::FirstSeen;
+
+use crate::{
+    Backend, Design, Meter,
+    dataset::Dataset,
+    verdict::{Purpose, Size},
+};
+
+/// Measures a backend's store: on its server, or else both on the heap and in a file.
+pub fn measure(
+    data: &Dataset,
+    design: &Design,
+    backend: &Backend,
+    purpose: Purpose,
+) -> Result<Size> {
+    let log = &*data.activity;
+    let capacity = log.users().len() as u64;
+    let bytes = backend.durable_bytes(capacity, |store| match purpose {
+        Purpose::Events => ingest(store, log, design),
+        Purpose::FirstSeen => mark_new_users(FirstSeen::durable(store)?, data, design),
+    })? as f64;
+    if backend.location().is_redis() {
+        return Ok(Size { memory: bytes, bytes });
+    }
+    let mut store = backend.open(log.users())?;
+    let (filled, memory) = Meter::measure(|| {
+        match purpose {
+            Purpose::Events => write_sets(&mut *store, log, design)?,
+            Purpose::FirstSeen => {
+                let ids = store.resolve(log.users())?;
+                store.insert(&Key::Seen, &ids)?;
+            }
+        }
+        store.compact()
+    });
+    filled.map(|()| Size { memory: memory as f64, bytes })
+}
+
+fn ingest(store: DurableStore, log: &Activity, design: &Design) -> Result<()> {
+    let calendar = log.calendar();
+    let catalog = log.catalog("");
+    let definition = Definition {
+        zone: calendar.zone().into(),
+        week_start: calendar.week_start(),
+        units: design.units(calendar.unit()),
+        events: !catalog.events().is_empty(),
+        signups: log.has_signups(),
+        segments: catalog.columns().into_iter().map(Into::into).collect(),
+        signup_segments: design.signup_segments.clone(),
+    };
+    // `Archive::ingest` takes only a log of days or hours, and this one may be of longer periods.
+    let mut archive = Archive::create(store, definition)?;
+    write_sets(&mut archive.store, log, design)
+}
+
+/// Writes every set of a log, in each unit that the store has.
+fn write_sets(store: &mut dyn Store, log: &Activity, design: &Design) -> Result<()> {
+    let ids = store.resolve(log.users())?;
+    for unit in design.units(log.calendar().unit()) {
+        let log = log.in_unit(unit)?;
+        let periods = log.timeline().indexes();
+        if let Some(kept) = design.kept(unit).filter(|&kept| kept < periods.len()) {
+            store.drop_before(Period { unit, index: periods.end - kept as i32 })?;
+        }
+        for (key, users) in log.sets() {
+            store.insert(&key, &Vec::from_iter(users.iter().map(|&user| ids[user as usize])))?;
+        }
+        log.timeline().periods().try_for_each(|period| store.record(period))?;
+    }
+    store.commit()
+}
+
+/// The most users that are marked between two commits.
+const MARKED_TOGETHER: usize = 1 << 18;
+
+/// Marks each user's first row. Later rows would change nothing in the store.
+fn mark_new_users(mut first_seen: FirstSeen, data: &Dataset, design: &Design) -> Result<()> {
+    data.known_sets.iter().try_for_each(|batch| first_seen.preload(&batch.users))?;
+    first_seen.commit()?;
+    let mut new_users = data.active_sets.iter().flat_map(|batch| {
+        batch.users.iter().zip(&batch.are_new).filter_map(|(user, &is_new)| is_new.then_some(user))
+    });
+    loop {
+        let users = Ids::from_iter(new_users.by_ref().take(MARKED_TOGETHER));
+        if users.is_empty() {
+            return Ok(());
+        }
+        if design.has_event_ids {
+            let event_ids = Vec::from_iter(users.iter().map(|user: Id| user.fingerprint()));
+            first_seen.mark_events(&users, &event_ids)?;
+        } else {
+            first_seen.mark(&users)?;
+        }
+        first_seen.commit()?;
+    }
+}

@@ -1,0 +1,337 @@
+//! Puts each backend's case together, from its model and from whatever has been measured.
+
+use std::collections::HashMap;
+
+use cohortkit_backends::model::Medium;
+use cohortkit_core::{Error, Operation, Result};
+
+use super::{Contender, Recommendation, Recommendations};
+use crate::{
+    Backend, Budgets, Design, Job, Outcome,
+    evidence::Evidence,
+    prediction::{Prediction, durable_medium, memory_medium},
+    profile::{Contents, Profile},
+};
+
+/// What is being chosen for.
+pub struct Brief<'a> {
+    /// The log at the size to choose for.
+    pub profile: &'a Profile,
+    pub design: &'a Design,
+    pub budgets: Budgets,
+    /// The store's segment columns.
+    pub segments: Vec<String>,
+    /// Whether cohorts are recorded signups.
+    pub has_signups: bool,
+    /// The event of signing up, if there is one.
+    pub start_event: Option<&'a str>,
+    /// Whether the profile is larger than the events that were measured.
+    pub is_projected: bool,
+}
+
+/// Which of the two stores a job needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// The one that `ingest` makes.
+    Events,
+    /// The one that `first-seen` makes.
+    FirstSeen,
+}
+
+impl Purpose {
+    /// Those that some jobs need, each once.
+    pub fn of(jobs: &[Job]) -> Vec<Self> {
+        let events = jobs.iter().any(|&job| job != Job::FirstSeen).then_some(Self::Events);
+        let first_seen = jobs.contains(&Job::FirstSeen).then_some(Self::FirstSeen);
+        events.into_iter().chain(first_seen).collect()
+    }
+}
+
+/// What a store takes.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Size {
+    /// In the server, or else in a process.
+    pub memory: f64,
+    /// In the server, or else as a file.
+    pub bytes: f64,
+}
+
+/// What a journal takes for each new user: a field of a hash on Redis, or an entry of a file.
+const CLAIM_ON_REDIS: f64 = 67.0;
+const CLAIM_IN_FILE: f64 = 38.0;
+
+/// What the journal's hashes take on Redis when they hold no claim.
+const EMPTY_JOURNAL_ON_REDIS: f64 = 16.0 * 400.0;
+
+impl Brief<'_> {
+    /// The users that a Bloom filter is sized for.
+    pub fn capacity(&self) -> u64 {
+        self.profile.users().round() as u64
+    }
+
+    /// Why a backend could not do a job with these events, once it was deployed.
+    pub fn why_unable(&self, backend: &Backend, job: Job) -> Option<String> {
+        let capabilities = backend.capabilities();
+        let refusal = |operation| capabilities.require(operation).err().map(|it| it.to_string());
+        let has_cohorts = self.has_signups || self.start_event.is_some();
+        match job {
+            Job::FirstSeen => refusal(Operation::TestAndAdd),
+            Job::Retention
+                if !self.segments.is_empty() && refusal(Operation::Intersection).is_some() =>
+            {
+                Some(format!(
+                    "{} does not support retention by segment, since it cannot intersect sets",
+                    capabilities.backend
+                ))
+            }
+            Job::Retention if !capabilities.knows_users() && !has_cohorts => Some(format!(
+                "a {} store cannot tell who is new: it needs the event of signing up \
+                 (--start-event) or a table of signups (--signups)",
+                capabilities.backend
+            )),
+            Job::Retention | Job::Active => None,
+        }
+    }
+
+    /// The smallest size of a backend's family whose bound at a job is within an error budget.
+    pub fn fitted(&self, backend: &Backend, job: Job, budget: f64) -> Option<Backend> {
+        let fits = |sized: &Backend| {
+            // A size that is past its structure's limits has no prediction, and so does not fit.
+            let prediction = self.predict(self.profile, sized, memory_medium(sized)).ok().flatten();
+            prediction.is_some_and(|prediction| prediction.is_within(job, budget))
+        };
+        backend.every_size().filter(|sized| self.why_unable(sized, job).is_none()).find(fits)
+    }
+
+    pub(super) fn predict<'p>(
+        &self,
+        profile: &'p Profile,
+        backend: &Backend,
+        medium: Medium,
+    ) -> Result<Option<Prediction<'p>>> {
+        Prediction::of_store(profile, backend, medium, self.capacity())
+    }
+
+    /// What a backend's model says of one store, when it is sized for `capacity` users. A backend of
+    /// the caller's own has no model.
+    pub fn modelled_size(
+        &self,
+        profile: &Profile,
+        backend: &Backend,
+        purpose: Purpose,
+        capacity: u64,
+    ) -> Result<Option<Size>> {
+        let bytes_in = |medium| -> Result<Option<f64>> {
+            let prediction = Prediction::of_store(profile, backend, medium, capacity)?;
+            Ok(prediction.map(|prediction| match purpose {
+                Purpose::Events => prediction.bytes(Contents::Ingested),
+                Purpose::FirstSeen => {
+                    prediction.bytes(Contents::Seen) + self.journal_bytes(profile, medium)
+                }
+            }))
+        };
+        let memory = bytes_in(memory_medium(backend))?;
+        let bytes = if backend.location().is_redis() { memory } else { bytes_in(Medium::File)? };
+        Ok(memory.zip(bytes).map(|(memory, bytes)| Size { memory, bytes }))
+    }
+
+    /// The journal at its largest. With event ids, it then has a claim for everyone who is not
+    /// known, as it does once a whole history has been replayed.
+    fn journal_bytes(&self, profile: &Profile, medium: Medium) -> f64 {
+        let new_users = profile.users() - profile.history.known;
+        let claims = if self.design.has_event_ids { new_users } else { 0.0 };
+        let empty = if medium == Medium::Redis { EMPTY_JOURNAL_ON_REDIS } else { 0.0 };
+        empty + claims * claim_bytes(medium)
+    }
+}
+
+pub(super) fn claim_bytes(medium: Medium) -> f64 {
+    match medium {
+        Medium::Heap => 0.0,
+        Medium::File => CLAIM_IN_FILE,
+        Medium::Redis => CLAIM_ON_REDIS,
+    }
+}
+
+/// Chooses among some backends. With no evidence it goes by their models alone, as a plan does.
+pub struct Judge<'a> {
+    pub brief: &'a Brief<'a>,
+    backends: Vec<&'a Backend>,
+    evidence: Option<Evidence<'a>>,
+    bounds: HashMap<(&'a str, Job), Option<f64>>,
+}
+
+impl<'a> Judge<'a> {
+    /// If any backend is on Redis, the choice is among those that are. A baseline is never chosen.
+    pub fn new(brief: &'a Brief, backends: &'a [Backend], evidence: Option<Evidence<'a>>) -> Self {
+        let backends = Self::eligible(backends).collect();
+        Self { brief, backends, evidence, bounds: HashMap::new() }
+    }
+
+    /// The backends that a choice is among.
+    pub fn eligible(backends: &[Backend]) -> impl Iterator<Item = &Backend> {
+        let on_redis = backends.iter().any(|backend| backend.location().is_redis());
+        backends.iter().filter(move |backend| {
+            backend.location().is_redis() == on_redis
+                && !backend.kind().is_some_and(|kind| kind.is_baseline())
+        })
+    }
+
+    /// The choice for each job, and the best single backend for all of them if there are several.
+    pub fn verdict(&mut self) -> Result<(Recommendations, Option<Recommendation>)> {
+        let jobs = &self.brief.design.jobs;
+        let mut for_job = |job| {
+            if jobs.contains(&job) {
+                return self.recommend(&[job]);
+            }
+            Ok(Recommendation { reason: Recommendation::NOT_ASKED.into(), ..Default::default() })
+        };
+        let recommendations = Recommendations {
+            retention: for_job(Job::Retention)?,
+            active: for_job(Job::Active)?,
+            first_seen: for_job(Job::FirstSeen)?,
+        };
+        let all_jobs = (jobs.len() > 1).then(|| self.recommend(jobs)).transpose()?;
+        Ok((recommendations, all_jobs))
+    }
+
+    /// A choice is built and measured, which may change its memory and so the choice. The last one
+    /// chosen has therefore been measured.
+    fn recommend(&mut self, jobs: &[Job]) -> Result<Recommendation> {
+        loop {
+            let contenders = self.contenders(jobs)?;
+            let chosen = Contender::choose(&contenders).map(|chosen| self.backend(&chosen.backend));
+            let mut is_settled = true;
+            if let Some((backend, evidence)) = chosen.zip(self.evidence.as_mut()) {
+                for purpose in Purpose::of(jobs) {
+                    is_settled &= !evidence.build_once(backend, purpose)?;
+                }
+            }
+            if is_settled {
+                return self.write_up(jobs, chosen, contenders);
+            }
+        }
+    }
+
+    pub(super) fn backend(&self, name: &str) -> &'a Backend {
+        let found = self.backends.iter().find(|backend| backend.name() == name);
+        found.expect("every contender is one of the backends")
+    }
+
+    /// Each backend's case for some jobs together.
+    pub fn contenders(&mut self, jobs: &[Job]) -> Result<Vec<Contender>> {
+        self.backends.clone().into_iter().map(|backend| self.contender(backend, jobs)).collect()
+    }
+
+    fn contender(&mut self, backend: &'a Backend, jobs: &[Job]) -> Result<Contender> {
+        let exact = backend.capabilities().exact;
+        let mut contender =
+            Contender { backend: backend.name().into(), exact, ..Default::default() };
+        contender.ruled_out = jobs.iter().find_map(|&job| self.why_ruled_out(backend, job));
+        if contender.ruled_out.is_some() {
+            return Ok(contender);
+        }
+        let size = match self.size(self.brief.profile, backend, jobs) {
+            Err(Error::TooLarge(limit)) => {
+                return Ok(Contender { ruled_out: Some(limit), ..contender });
+            }
+            size => size?,
+        };
+        contender.memory = Some(size.memory.round() as u64);
+        contender.is_measured = !self.brief.is_projected
+            && self.evidence.as_ref().is_some_and(|evidence| {
+                Purpose::of(jobs).into_iter().all(|purpose| evidence.is_built(backend, purpose))
+            });
+
+        let mut bounds = Vec::new();
+        let mut skipped = None;
+        for &job in jobs {
+            bounds.push(self.bound(backend, job)?);
+            match self.outcome(backend, job) {
+                Some(Outcome::Ok(measured)) => {
+                    contender.median_ns = contender.median_ns.max(Some(measured.latency.median_ns));
+                    let is_shown = job != Job::FirstSeen || jobs.len() == 1;
+                    let worst = measured.error.map(|error| error.max).filter(|_| is_shown);
+                    contender.observed =
+                        contender.observed.into_iter().chain(worst).reduce(f64::max);
+                }
+                Some(other) => skipped = other.status().1.map(String::from),
+                None => {}
+            }
+        }
+        let bounds: Option<Vec<f64>> = bounds.into_iter().collect();
+        contender.bound = bounds.and_then(|bounds| bounds.into_iter().reduce(f64::max));
+        // The error on the events is not that of a projected store. A full filter's is itself
+        // measured on a sample of strangers, and its bound is the better guide.
+        let holds_observed = !self.brief.is_projected && jobs != [Job::FirstSeen];
+        contender.hold_to(&self.brief.budgets, holds_observed);
+        if let Some(reason) = skipped.filter(|_| contender.fits()) {
+            contender.misses.push(format!("was not measured, because {reason}"));
+        }
+        Ok(contender)
+    }
+
+    fn why_ruled_out(&self, backend: &Backend, job: Job) -> Option<String> {
+        let has_model = backend.kind().is_some();
+        let measured = self.outcome(backend, job);
+        let from_evidence = || match measured {
+            Some(Outcome::Ok(measured))
+                if backend.capabilities().exact && measured.is_inexact() =>
+            {
+                Some("it claims to be exact but gave wrong answers".into())
+            }
+            Some(Outcome::Unsupported { reason }) => Some(reason.clone()),
+            Some(Outcome::Skipped { reason }) if !has_model => Some(reason.clone()),
+            _ if self.brief.is_projected && !has_model => {
+                Some("it has no model to project by".into())
+            }
+            _ => None,
+        };
+        self.brief.why_unable(backend, job).or_else(from_evidence)
+    }
+
+    fn outcome(&self, backend: &Backend, job: Job) -> Option<&'a Outcome> {
+        self.evidence.as_ref()?.outcome(backend, job.into())
+    }
+
+    fn bound(&mut self, backend: &'a Backend, job: Job) -> Result<Option<f64>> {
+        if backend.capabilities().exact {
+            return Ok(Some(0.0));
+        }
+        if let Some(&known) = self.bounds.get(&(backend.name(), job)) {
+            return Ok(known);
+        }
+        let bound = match self.brief.predict(self.brief.profile, backend, memory_medium(backend))? {
+            Some(prediction) => prediction.bound(job),
+            None => self.outcome(backend, job).and_then(|outcome| outcome.ok()?.error?.bound),
+        };
+        self.bounds.insert((backend.name(), job), bound);
+        Ok(bound)
+    }
+
+    /// What a backend takes for some jobs together, on the brief's profile or a larger one.
+    pub(super) fn size(&self, profile: &Profile, backend: &Backend, jobs: &[Job]) -> Result<Size> {
+        let purposes = Purpose::of(jobs);
+        let mut total = Size::default();
+        for &purpose in &purposes {
+            let modelled =
+                self.brief.modelled_size(profile, backend, purpose, self.brief.capacity())?;
+            let size = match &self.evidence {
+                Some(evidence) => evidence.corrected(self.brief, backend, purpose, modelled)?,
+                None => modelled.unwrap_or_default(),
+            };
+            total.memory += size.memory;
+            total.bytes += size.bytes;
+        }
+        // One store then serves both purposes, with one dictionary.
+        if purposes.len() > 1 && backend.capabilities().knows_users() {
+            let dictionary = |medium| -> Result<f64> {
+                let prediction = self.brief.predict(profile, backend, medium)?;
+                Ok(prediction.map_or(0.0, |it| it.dictionary_bytes() + medium.empty_store()))
+            };
+            total.memory -= dictionary(memory_medium(backend))?;
+            total.bytes -= dictionary(durable_medium(backend))?;
+        }
+        Ok(total)
+    }
+}
