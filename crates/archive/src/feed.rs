@@ -18,9 +18,6 @@ const AHEAD: i32 = 1;
 const BEFORE_FIRST: i32 = 366;
 const BEFORE_TODAY: i32 = 3653;
 
-/// In a store whose ids are fitted to 0, integers below this need no dictionary.
-const SMALL_IDS: u64 = 1 << 24;
-
 /// The most bytes that a [`Feed`] takes in an id, an event's name or a segment's value.
 pub const MAX_TEXT: usize = 1024;
 
@@ -154,10 +151,7 @@ impl Feed {
 
     fn insert(&mut self, logs: &[&Activity]) -> Result<()> {
         let users = Ids::from_iter(logs.iter().flat_map(|log| log.users().iter()));
-        // One batch is too thin a sample to show that small integers lie close together.
-        if users.integers().is_some_and(|all| all.iter().max().is_some_and(|&id| id < SMALL_IDS)) {
-            self.archive.store.fit(&Ids::from_iter([0]))?;
-        }
+        self.archive.store.expect_stream();
         let (ids, mut start) = (self.archive.store.resolve(&users)?, 0);
         for log in logs {
             for unit in self.archive.definition.units.clone() {

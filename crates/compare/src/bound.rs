@@ -2,13 +2,17 @@
 //!
 //! The chance that any figure errs by more than some amount is at most the sum of each one's
 //! chance, however the figures depend on each other. The bound is the amount at which that sum is
-//! 5%. Figures that share sketches err together, so the bound errs on the safe side.
+//! small. Figures that share sketches err together, so the bound errs on the safe side.
 
 use cohortkit_backends::model::Noise;
 use statrs::function::{erf::erfc, gamma::ln_gamma};
 
-/// The share of hashings that may pass a bound.
-pub const RISK: f64 = 0.05;
+/// The share of hashings that are expected to pass a bound. The promise is 5%, and the rest is a
+/// margin for what the models leave out.
+const RISK: f64 = 0.02;
+
+/// Rates that are merged into one [`Figures`] differ from their mean by up to this factor.
+const RATE_SPREAD: f64 = 1.25;
 
 /// The mean distance of a normal variable from its centre, in standard deviations.
 const MEAN_DISTANCE: f64 = 0.797_884_560_8;
@@ -30,7 +34,8 @@ pub struct Figures {
 impl Figures {
     /// Retention rates, which stay between 0 and 1.
     pub fn of_rates(count: f64, noise: Noise, rate: f64) -> Self {
-        Self { count, noise, room_below: rate, room_above: 1.0 - rate }
+        let room_below = (rate * RATE_SPREAD).min(1.0);
+        Self { count, noise, room_below, room_above: 1.0 - rate / RATE_SPREAD }
     }
 
     /// Counts, whose error is relative.

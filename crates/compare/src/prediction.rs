@@ -2,7 +2,7 @@
 
 use cohortkit_backends::{
     Counting, Location,
-    model::{FalsePositives, IdShape, Medium, Model, Setting},
+    model::{FalsePositives, Medium, Model, Setting},
 };
 use cohortkit_core::Result;
 
@@ -10,10 +10,14 @@ use crate::{
     Backend, Job,
     bound::{self, Figures},
     profile::{Contents, Profile},
+    verdict::Purpose,
 };
 
 /// What a durable store's index of a period takes for each set that it lists.
 const INDEX_ENTRY: f64 = 24.0;
+
+/// The page of a file that holds one part of a Bloom filter.
+const LARGEST_PAGE: f64 = 1_048_576.0;
 
 /// What one backend is expected to take, and to get wrong, on one profile.
 pub struct Prediction<'a> {
@@ -36,39 +40,46 @@ pub fn durable_medium(backend: &Backend) -> Medium {
     if backend.location().is_redis() { Medium::Redis } else { Medium::File }
 }
 
+fn setting(profile: &Profile, backend: &Backend, medium: Medium, capacity: u64) -> Setting {
+    Setting {
+        medium,
+        counts_on_server: backend.location() == Location::Redis(Counting::Server),
+        is_streamed: false,
+        users: profile.users(),
+        capacity,
+        ids: profile.ids,
+    }
+}
+
 impl<'a> Prediction<'a> {
     /// For a backend as a comparison measures it: given the users in order of time, and sized for
     /// them all. `None` if it has no model.
     pub fn of_measured(profile: &'a Profile, backend: &Backend) -> Result<Option<Self>> {
-        let ids = IdShape { ordered_when_numbered: 1.0, ..profile.ids };
         let capacity = profile.users().round() as u64;
-        Self::new(profile, backend, memory_medium(backend), ids, capacity)
+        let mut setting = setting(profile, backend, memory_medium(backend), capacity);
+        setting.ids.ordered_when_numbered = 1.0;
+        Self::new(profile, backend, &setting)
     }
 
     /// For a store that is loaded from the log. `None` if the backend has no model.
     pub fn of_store(
         profile: &'a Profile,
         backend: &Backend,
+        purpose: Purpose,
         medium: Medium,
         capacity: u64,
     ) -> Result<Option<Self>> {
-        Self::new(profile, backend, medium, profile.ids, capacity)
+        let is_streamed = purpose == Purpose::FirstSeen;
+        let setting = Setting { is_streamed, ..setting(profile, backend, medium, capacity) };
+        Self::new(profile, backend, &setting)
     }
 
-    fn new(
-        profile: &'a Profile,
-        backend: &Backend,
-        medium: Medium,
-        ids: IdShape,
-        capacity: u64,
-    ) -> Result<Option<Self>> {
-        let counts_on_server = backend.location() == Location::Redis(Counting::Server);
-        let users = profile.users();
-        let model = backend.model(&Setting { medium, counts_on_server, users, capacity, ids })?;
+    fn new(profile: &'a Profile, backend: &Backend, setting: &Setting) -> Result<Option<Self>> {
+        let medium = setting.medium;
         let is_baseline = backend.kind().is_some_and(|kind| kind.is_baseline());
         let has_catalog = medium != Medium::Heap && !is_baseline;
         let bias = if backend.capabilities().knows_users() { 0.0 } else { profile.start_bias };
-        Ok(model.map(|model| Self { profile, model, medium, has_catalog, bias }))
+        Ok(backend.model(setting)?.map(|model| Self { profile, model, medium, has_catalog, bias }))
     }
 
     pub fn dictionary_bytes(&self) -> f64 {
@@ -91,7 +102,14 @@ impl<'a> Prediction<'a> {
             _ => self.profile.kept_in_all_units() as f64,
         };
         let index = self.medium.value(8.0 + INDEX_ENTRY * sets / indexes);
-        bytes + indexes * index + self.medium.empty_store()
+        let catalog = indexes * index + self.medium.empty_store();
+        if self.medium == Medium::File && contents == Contents::Seen {
+            // A page lies at a multiple of its own size, so a large one has as much room before it,
+            // whether or not there are small pages to fill that.
+            let set = bytes - self.dictionary_bytes();
+            return set + (self.dictionary_bytes() + catalog).max(set.min(LARGEST_PAGE));
+        }
+        bytes + catalog
     }
 
     /// The figures that a job's error is judged by. First-seen has none.

@@ -19,3 +19,4 @@ pub use journal::{Claim, JOURNAL_LIFE, Journal, Worker};
 pub use layout::{Layout, Partition, Target, Window, Write};
 pub use space::{Name, Space, Swap};
 pub use store::DurableStore;
+pub use users::STREAM_SPAN;

@@ -26,6 +26,7 @@ pub struct DurableStore {
     pub(crate) trie: Trie,
     pub(crate) pending: Pending,
     pub(crate) damaged: BTreeSet<Key>,
+    pub(crate) expects_stream: bool,
 }
 
 impl DurableStore {
@@ -64,7 +65,7 @@ impl DurableStore {
             return Err(space.error("the store samples users in a way that needs another release"));
         }
         let (trie, pending, damaged) = (Trie::new(seed), Pending::default(), BTreeSet::new());
-        Ok(Self { space, layout, structure, seed, trie, pending, damaged })
+        Ok(Self { space, layout, structure, seed, trie, pending, damaged, expects_stream: false })
     }
 
     /// What its sets are.

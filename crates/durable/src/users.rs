@@ -15,10 +15,19 @@ use crate::{
 /// Integers stand for themselves at least this far to each side of a store's first users.
 const REACH: u64 = 1 << 24;
 
+/// The range of integers that stand for themselves in a store that is fed by a stream.
+pub const STREAM_SPAN: u64 = REACH;
+
 impl DurableStore {
     /// Fits a new store's id mapping to these users. Otherwise it is fitted to the first that are resolved.
     pub fn fit(&self, users: &Ids) -> Result<()> {
         self.fitted(users).map(drop)
+    }
+
+    /// Says that users will come in small batches. The first is then too thin a sample to show how
+    /// closely a new store's integers lie, so any that are within [`STREAM_SPAN`] stand for themselves.
+    pub fn expect_stream(&mut self) {
+        self.expects_stream = true;
     }
 
     fn fitted(&self, users: &Ids) -> Result<Header> {
@@ -27,7 +36,7 @@ impl DurableStore {
             return self.header();
         }
         self.change_header(|header| {
-            header.direct.get_or_insert_with(|| direct_range(users));
+            header.direct.get_or_insert_with(|| direct_range(users, self.expects_stream));
             Ok(())
         })
     }
@@ -186,8 +195,14 @@ fn as_ids(hashes: &[u64]) -> Ids {
 
 /// Every exact structure gets dense ids here, since scattered ones would cost a chunk each. If the
 /// first users are integers that lie close together, there is room for many times as many.
-fn direct_range(users: &Ids) -> Range<u64> {
-    let fitted = IdMap::fitted(IdSpace::Dense, users).direct_range().unwrap_or_default();
+fn direct_range(users: &Ids, is_stream: bool) -> Range<u64> {
+    let integers = users.integers().filter(|_| is_stream).unwrap_or_default();
+    let fitted = match integers.iter().min().zip(integers.iter().max()) {
+        Some((&lowest, &highest)) if highest - lowest < STREAM_SPAN => {
+            lowest..lowest.saturating_add(1)
+        }
+        _ => IdMap::fitted(IdSpace::Dense, users).direct_range().unwrap_or_default(),
+    };
     if fitted.is_empty() {
         return 0..0;
     }

@@ -36,6 +36,7 @@ impl FirstSeen {
     /// One in a file or on Redis. The first time that a store is used so, everyone that it has
     /// events of becomes known.
     pub fn durable(mut store: DurableStore) -> Result<Self> {
+        store.expect_stream();
         store.begin_first_seen()?;
         Ok(Self(State::Shared(Box::new(Shared::new(Box::new(store))))))
     }

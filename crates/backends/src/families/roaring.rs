@@ -29,20 +29,16 @@ pub struct RoaringModel {
 }
 
 /// A container is an array, a list of runs or plain bits, whichever is smallest.
-fn container_bytes(members: f64, runs: f64) -> f64 {
-    (2.0 * members).min(4.0 * runs).min(8192.0)
+fn container_bytes(block: Block) -> f64 {
+    (2.0 * block.members).min(4.0 * block.runs).min(8192.0)
 }
 
-impl RoaringModel {
-    /// A chunk of a durable store, with its members spread evenly over its containers.
-    fn chunk_bytes(&self, chunk: Block) -> f64 {
-        self.medium.value_of(chunk.members, |members| {
-            let containers = (chunk.ids / CONTAINER_IDS as f64).ceil();
-            let runs = chunk.runs * members / chunk.members;
-            let content = containers * container_bytes(members / containers, runs / containers);
-            ENVELOPE + 12.0 + 8.0 * containers.min(members) + content
-        })
-    }
+/// What a chunk's containers would take, were its members spread evenly over them.
+fn evenly_spread_bytes(chunk: Block) -> f64 {
+    let containers = (chunk.ids / CONTAINER_IDS as f64).ceil().max(1.0);
+    let each =
+        Block { members: chunk.members / containers, runs: chunk.runs / containers, ..chunk };
+    containers * container_bytes(each)
 }
 
 impl Model for RoaringModel {
@@ -51,17 +47,25 @@ impl Model for RoaringModel {
     }
 
     fn set_bytes(&self, set: &Members) -> f64 {
-        let chunk_ids = match self.medium {
+        let Self { medium, numbering } = self;
+        let content = numbering.sum_over_blocks(set, CONTAINER_IDS, container_bytes);
+        let is_used = |block: Block| chance_of_any(block.members);
+        let containers = numbering.sum_over_blocks(set, CONTAINER_IDS, is_used);
+        let chunk_ids = match medium {
             Medium::File => FILE_CHUNK,
             Medium::Redis => REDIS_CHUNK,
             Medium::Heap => {
-                let containers = self.numbering.sum_over_blocks(set, CONTAINER_IDS, |block| {
-                    chance_of_any(block.members) * 40.0 + container_bytes(block.members, block.runs)
-                });
-                let members = set.count() * self.numbering.share_kept;
-                return self.medium.value_of(members, |_| 320.0) + containers;
+                let header = medium.value_of(set.count() * numbering.share_kept, |_| 320.0);
+                return header + 40.0 * containers + content;
             }
         };
-        self.numbering.sum_over_blocks(set, chunk_ids, |chunk| self.chunk_bytes(chunk))
+        // Each chunk gets its share of the containers and of their headers.
+        let evenly_spread = numbering.sum_over_blocks(set, chunk_ids, evenly_spread_bytes);
+        numbering.sum_over_blocks(set, chunk_ids, |chunk| {
+            medium.value_of(chunk.members, |members| {
+                let share = evenly_spread_bytes(chunk) / evenly_spread * members / chunk.members;
+                ENVELOPE + 12.0 + share * (8.0 * containers + content)
+            })
+        })
     }
 }

@@ -56,7 +56,7 @@ impl Medium {
     pub fn empty_store(self) -> f64 {
         match self {
             Self::Heap => 0.0,
-            Self::File => 7.0 * FILE_PAGE,
+            Self::File => 12.0 * FILE_PAGE,
             Self::Redis => self.value(750.0),
         }
     }

@@ -46,6 +46,8 @@ pub struct Setting {
     pub medium: Medium,
     /// Whether Redis does the counting, with only the commands that it has.
     pub counts_on_server: bool,
+    /// Whether it is fed by a stream, and so fits its ids to the first few users that it meets.
+    pub is_streamed: bool,
     /// Its distinct users.
     pub users: f64,
     /// The users that a Bloom filter is sized for.

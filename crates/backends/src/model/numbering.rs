@@ -1,6 +1,7 @@
 //! Which ids an exact structure gets for its users, and so how a set's members fall in its blocks.
 
 use cohortkit_core::IdSpace;
+use cohortkit_durable::STREAM_SPAN;
 
 use super::{Medium, Members, Setting};
 
@@ -87,7 +88,19 @@ impl Numbering {
             spacing: 1.0,
         };
         let Some(integers) = ids.integers else { return numbered };
+        let with_direct = |share: f64| Self {
+            dictionary_bytes: dictionary_of(users * (1.0 - share)),
+            ordered: integers.ordered,
+            spacing: (integers.range * share / users).max(1.0),
+            ..numbered
+        };
 
+        if setting.is_streamed && medium != Medium::Heap {
+            // Past that span, only those that came first and in order stand for themselves.
+            let within_span = STREAM_SPAN as f64 / integers.range;
+            let direct = if within_span >= 1.0 { 1.0 } else { within_span * integers.ordered };
+            return if direct > 0.01 { with_direct(direct) } else { numbered };
+        }
         // Integers stand for themselves if most lie within this distance of their median.
         let reach = (4.0 * users).max(32_768.0);
         let within_reach = (2.0 * reach / integers.range).min(1.0);
@@ -96,13 +109,7 @@ impl Numbering {
         }
         // A durable store widens the range to take in the rest.
         let takes_all = space != IdSpace::Dense || medium != Medium::Heap;
-        let direct = if takes_all { 1.0 } else { within_reach };
-        Self {
-            dictionary_bytes: dictionary_of(users * (1.0 - direct)),
-            ordered: integers.ordered,
-            spacing: (integers.range * direct / users).max(1.0),
-            ..numbered
-        }
+        with_direct(if takes_all { 1.0 } else { within_reach })
     }
 
     /// The ids of a sample of users, who are numbered by a dictionary of their hashes.

@@ -6,11 +6,11 @@ use crate::{Folder, online_retail};
 
 const SMALL: &str = "cohortkit compare --users 3000 --periods 6";
 
-fn assert_measures_all_six(results: &Value) {
+fn assert_measures_every_family(results: &Value) {
     let backends = results["backends"].as_array().unwrap();
     assert_eq!(
         BTreeSet::from_iter(backends.iter().map(|backend| backend["family"].as_str())).len(),
-        6
+        7
     );
     for backend in backends {
         let retention = &backend["operations"]["retention"];
@@ -27,7 +27,7 @@ fn with_no_file_it_measures_a_workload_and_leaves_a_report() {
     let folder = Folder::new();
     assert!(folder.ok(SMALL).ends_with("Report: cohortkit-report/report.html\n"));
     assert_eq!(folder.ok("ls -A cohortkit-report"), "report.html\nreport.md\nresults.json\n");
-    assert_measures_all_six(
+    assert_measures_every_family(
         &serde_json::from_str(&folder.read("cohortkit-report/results.json")).unwrap(),
     );
     let page = folder.read("cohortkit-report/report.html");
@@ -89,8 +89,8 @@ fn a_backend_too_large_for_the_machine_is_skipped_not_killed() {
 
 #[test]
 #[ignore = "needs COHORTKIT_DATASETS"]
-fn measures_all_six_backends_on_online_retail() {
+fn measures_every_family_on_online_retail() {
     let results = Folder::new().json(&format!("cohortkit compare {}", online_retail()));
-    assert_measures_all_six(&results);
+    assert_measures_every_family(&results);
     assert_eq!(results["workload"]["users"], 4372);
 }

@@ -143,3 +143,15 @@ fn a_log_is_the_same_workload_in_any_order_and_under_any_name_but_not_with_other
     folder.ok("for log in a b c; do cohortkit compare $log.csv --backends set --out $log; done; cohortkit gate a/results.json b/results.json");
     folder.refuses("cohortkit gate a/results.json c/results.json", "fingerprint");
 }
+
+#[test]
+fn a_baseline_of_format_1_still_gates_a_new_run() {
+    let baseline = include_str!("../../../compare/tests/fixtures/results-v1.json");
+    let folder = Folder::with("baseline.json", baseline);
+    let compare = "cohortkit compare --users 3000 --periods 5 --ids shuffled --activity 30% \
+                   --backends set,bitmap,hll-p10,bloom-0.001";
+    let gate = "cohortkit gate baseline.json cohortkit-report/results.json";
+    let passed = folder.run(&format!("{compare} >/dev/null && {gate}"));
+    assert_eq!(passed.code, 0, "{}{}", passed.out, passed.err);
+    folder.refuses(&format!("{compare} --offsets 1 >/dev/null && {gate}"), "offsets null against");
+}

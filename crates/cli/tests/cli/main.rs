@@ -1,5 +1,6 @@
 //! The commands, run as a user runs them.
 
+mod baselines;
 mod bloom_key;
 mod compare;
 mod first_seen;
@@ -17,6 +18,7 @@ mod sample;
 mod segment_keys;
 mod serve;
 mod stores;
+mod verdict;
 
 use std::{
     fs,

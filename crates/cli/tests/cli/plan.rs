@@ -7,15 +7,15 @@ fn plans_ten_billion_users_in_each_format() {
         "cohortkit plan --users 10B --periods 3650 --segments country=200,3 --keep day=35,week=53",
     );
     let rows = &folder.json(plan)["rows"];
-    assert_eq!((rows.as_array().unwrap().len(), &rows[1]["backend"]), (13, &"bitmap".into()));
+    assert_eq!((rows.as_array().unwrap().len(), &rows[1]["backend"]), (16, &"bitmap".into()));
     assert_eq!(rows[1]["dictionary_bytes"].as_u64().unwrap() / 1_000_000_000, 266);
     assert!(
-        rows[3]["first_seen_bytes"].is_null() && rows[3]["retention_error"].as_f64() > Some(0.0)
+        rows[7]["first_seen_bytes"].is_null() && rows[7]["retention_error"].as_f64() > Some(0.0)
     );
     assert!(
         folder.ok(&format!("{plan} --format csv")).starts_with("backend,bytes,dictionary_bytes,")
     );
-    assert!(folder.ok(plan).contains("bitmap needs 3 stores"));
+    assert!(folder.ok(plan).contains("bitmap, roaring, sample-1: needs 3 stores"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::Folder;
 
-fn named<'a>(rows: &'a Value, field: &str, name: &str) -> &'a Value {
+pub fn named<'a>(rows: &'a Value, field: &str, name: &str) -> &'a Value {
     rows.as_array()
         .unwrap()
         .iter()

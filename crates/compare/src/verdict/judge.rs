@@ -109,7 +109,7 @@ impl Brief<'_> {
         backend: &Backend,
         medium: Medium,
     ) -> Result<Option<Prediction<'p>>> {
-        Prediction::of_store(profile, backend, medium, self.capacity())
+        Prediction::of_store(profile, backend, Purpose::Events, medium, self.capacity())
     }
 
     /// What a backend's model says of one store, when it is sized for `capacity` users. A backend of
@@ -122,7 +122,7 @@ impl Brief<'_> {
         capacity: u64,
     ) -> Result<Option<Size>> {
         let bytes_in = |medium| -> Result<Option<f64>> {
-            let prediction = Prediction::of_store(profile, backend, medium, capacity)?;
+            let prediction = Prediction::of_store(profile, backend, purpose, medium, capacity)?;
             Ok(prediction.map(|prediction| match purpose {
                 Purpose::Events => prediction.bytes(Contents::Ingested),
                 Purpose::FirstSeen => {
@@ -326,7 +326,9 @@ impl<'a> Judge<'a> {
         // One store then serves both purposes, with one dictionary.
         if purposes.len() > 1 && backend.capabilities().knows_users() {
             let dictionary = |medium| -> Result<f64> {
-                let prediction = self.brief.predict(profile, backend, medium)?;
+                let capacity = self.brief.capacity();
+                let prediction =
+                    Prediction::of_store(profile, backend, Purpose::FirstSeen, medium, capacity)?;
                 Ok(prediction.map_or(0.0, |it| it.dictionary_bytes() + medium.empty_store()))
             };
             total.memory -= dictionary(memory_medium(backend))?;

@@ -2,8 +2,9 @@
 
 mod calibration;
 mod logs;
-//mod plan;
+mod plan;
 mod projection;
+mod verdict;
 
 use cohortkit_compare::{
     Backend, Comparison, IdKind, Job, Meter, Outcome, Probes, Results, Task, Workload, units,
@@ -34,6 +35,15 @@ fn of(names: &[&str]) -> Comparison {
 /// A comparison that runs each operation once, and builds no store.
 fn quick(names: &[&str]) -> Comparison {
     Comparison { time_per_operation: std::time::Duration::ZERO, builds_stores: false, ..of(names) }
+}
+
+/// Tiny figures get a few hundred bytes more, since a dozen sampled users vary by chance.
+#[track_caller]
+fn assert_within_15_percent(predicted: u64, measured: u64, what: impl std::fmt::Debug) {
+    assert!(
+        predicted.abs_diff(measured) * 100 <= measured * 15 + 30_000,
+        "{what:?}: {predicted} for {measured}"
+    );
 }
 
 /// Claims to be exact and to take no memory, but holds a megabyte and loses every tenth id.

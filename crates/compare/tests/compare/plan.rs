@@ -1,34 +1,33 @@
 //! Plans against measurements. The models have no fitted constants, and these shapes are arbitrary.
 
-use cohortkit_compare::{Backend, Comparison, IdKind, Meter, Workload, plan::Plan};
+use std::time::{Duration, SystemTime};
+
+use cohortkit_compare::{
+    Backend, Comparison, Design, IdKind, Job, Meter, Workload,
+    plan::{Cohorts, Plan, Presence, SegmentColumn},
+};
 use cohortkit_core::{Ids, Key, Period, Subject, Unit, hash_id};
+
+use crate::{assert_within_15_percent, quick};
 
 fn workload(users: u64, periods: usize, ids: IdKind, activity: Option<f64>) -> Workload {
     Workload { users, periods, unit: Unit::Day, ids, activity, seed: users }
 }
 
-#[track_caller]
-fn assert_within_15_percent(predicted: u64, measured: u64, what: impl std::fmt::Debug) {
-    assert!(
-        predicted.abs_diff(measured) * 100 <= measured * 15,
-        "{what:?}: {predicted} for {measured}"
-    );
-}
-
 fn check_against_comparison(workload: Workload) {
-    let results = Comparison { window: Some(1), ..Comparison::default() };
+    let results = Comparison { backends: Backend::all(), ..quick(&[]) };
     let results = results.run(&workload.generate().unwrap(), workload.source(), |_| {}).unwrap();
     for (backend, measured) in Backend::all().iter().zip(&results.backends) {
         let (forecast, what) =
             (Plan { workload, ..Plan::default() }.forecast(backend).unwrap(), (backend, workload));
-        assert_within_15_percent(forecast.bytes, measured.bytes.unwrap(), what);
+        assert_within_15_percent(forecast.bytes.unwrap(), measured.bytes.unwrap(), what);
         assert_within_15_percent(
             forecast.dictionary_bytes,
             measured.dictionary_bytes.unwrap(),
             what,
         );
         assert_within_15_percent(
-            forecast.active_bytes,
+            forecast.active_bytes.unwrap(),
             measured.operations.active.ok().unwrap().bytes,
             what,
         );
@@ -76,7 +75,7 @@ fn memory_with_segments_and_dropped_periods_is_within_15_percent_of_a_store() {
         let (id, day) =
             (workload.ids(), |index: usize| Period { unit: Unit::Day, index: index as i32 });
         let everyone: Ids = (0..workload.users as u32).map(id).collect();
-        for backend in ["set", "bitmap", "roaring", "hll", "theta", "bloom"]
+        for backend in ["set", "bitmap", "roaring", "hll", "theta", "bloom", "sample"]
             .map(|name| Backend::named(name).unwrap())
         {
             let mut store = backend.open(&everyone).unwrap();
@@ -110,9 +109,12 @@ fn memory_with_segments_and_dropped_periods_is_within_15_percent_of_a_store() {
                 }
                 store.compact().unwrap();
             });
-            let plan = Plan { workload, segments: segments.clone(), keep: vec![(Unit::Day, kept)] };
+            let column = |&values: &u64| SegmentColumn { name: values.to_string(), values };
+            let design = Design { keep: vec![(Unit::Day, kept)], ..Design::default() };
+            let segments = segments.iter().map(column).collect();
+            let plan = Plan { workload, segments, design, ..Plan::default() };
             assert_within_15_percent(
-                plan.forecast(&backend).unwrap().bytes,
+                plan.forecast(&backend).unwrap().bytes.unwrap(),
                 measured,
                 (backend, ids),
             );
@@ -126,14 +128,72 @@ fn a_longer_unit_adds_what_its_own_sets_would_take() {
     let weekly =
         Workload { periods: 10, unit: Unit::Week, activity: Some(1.0 - 0.99_f64.powi(7)), ..daily };
     let bytes = |workload, keep| {
-        Plan { workload, keep, ..Plan::default() }
+        Plan { workload, design: Design { keep, ..Design::default() }, ..Plan::default() }
             .forecast(&Backend::named("roaring").unwrap())
             .unwrap()
             .bytes
+            .unwrap()
     };
     assert_within_15_percent(
         bytes(daily, vec![(Unit::Week, 10)]) - bytes(daily, vec![]),
         bytes(weekly, vec![]),
         "weeks",
     );
+}
+
+#[test]
+fn a_plan_chooses_as_a_comparison_of_its_workload_does() {
+    for (ids, max_error) in [(IdKind::Uuid, 0.05), (IdKind::Shuffled, 0.02), (IdKind::Sparse, 0.1)]
+    {
+        let workload = workload(60_000, 10, ids, None);
+        let mut comparison = Comparison { backends: Backend::all(), ..quick(&[]) };
+        comparison.budgets.max_error = Some(max_error);
+        let measured = comparison.run(&workload.generate().unwrap(), workload.source(), |_| {});
+        let measured = measured.unwrap().recommendations;
+        let plan = Plan { workload, budgets: comparison.budgets, ..Plan::default() };
+        let planned = plan.verdict(&Backend::all(), None).unwrap().recommendations;
+        for job in Job::ALL {
+            let [planned, measured] = [&planned, &measured].map(|it| it.get(job).chosen().unwrap());
+            // A sample's rate follows the very cells of a log, so its last digit may differ.
+            assert_eq!(planned.kind(), measured.kind(), "{ids} at {job}");
+            assert_within_15_percent(planned.memory.unwrap(), measured.memory.unwrap(), (ids, job));
+        }
+    }
+}
+
+#[test]
+fn presence_is_planned_at_its_peak() {
+    let timeout = Duration::from_secs(120);
+    for ids in [IdKind::Uuid, IdKind::Shuffled] {
+        let workload = workload(50_000, 5, ids, None);
+        let everyone: Ids = (0..50_000).map(workload.ids()).collect();
+        // The last buckets of a numbering are written to the next one too.
+        let (_board, measured) = Meter::measure(|| {
+            let board = cohortkit_live::Presence::in_memory(timeout).unwrap();
+            for bucket in 226..240 {
+                board.heartbeat(&everyone, SystemTime::UNIX_EPOCH + timeout / 12 * bucket).unwrap();
+            }
+            board
+        });
+        let plan = Plan { workload, presence: Some(Presence { users: 50_000 }), ..Plan::default() };
+        let planned = plan.verdict(&[], None).unwrap().presence.unwrap();
+        assert_within_15_percent(planned.bytes.unwrap(), measured, ids);
+    }
+}
+
+#[test]
+fn a_plan_prices_only_what_can_answer_and_bounds_each_segment() {
+    let [hll, theta] = ["hll-p14", "theta-k4096"].map(|name| Backend::named(name).unwrap());
+    let whole = Plan::default();
+    let segments = vec![SegmentColumn { name: "country".into(), values: 20 }];
+    let by_country = Plan { segments, ..Plan::default() };
+    let unsupported = by_country.forecast(&hll).unwrap();
+    assert!(
+        unsupported.retention_bound.is_none() && unsupported.note.unwrap().contains("by segment")
+    );
+    let bound = |plan: &Plan| plan.forecast(&theta).unwrap().retention_bound.unwrap();
+    assert!(bound(&by_country) > 4.0 * bound(&whole));
+
+    let no_signups = Plan { cohorts: Cohorts::FirstActivity, ..Plan::default() };
+    assert!(no_signups.forecast(&hll).unwrap().note.unwrap().contains("cannot tell who is new"));
 }
