@@ -27,6 +27,18 @@ pub struct Definition {
     pub signup_segments: Vec<String>,
 }
 
+/// The columns that an archive's events were read from. Later logs are read from the same ones,
+/// since ids from another column would make each person count as two users.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogColumns {
+    /// The column of user ids.
+    pub user: String,
+    /// The column of times.
+    pub time: Option<String>,
+    /// The column of event names.
+    pub event: Option<String>,
+}
+
 impl Default for Definition {
     /// Days, weeks from Monday and months, in UTC, of activity alone.
     fn default() -> Self {

@@ -11,7 +11,7 @@ use cohortkit_analytics::{Calendar, Catalog, Date, Timeline};
 use cohortkit_core::{Error, Period, Result, Store, Unit};
 use cohortkit_durable::{DurableStore, Notes};
 use coverage::{Coverage, date, day};
-pub use definition::Definition;
+pub use definition::{Definition, LogColumns};
 pub use feed::{Feed, MAX_TEXT};
 pub use ingest::{Ingest, check_keep};
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ pub struct Archive {
 struct Record {
     definition: Definition,
     coverage: Coverage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    columns: Option<LogColumns>,
 }
 
 impl Record {
@@ -54,6 +56,16 @@ impl Archive {
     /// What was fixed when it was created.
     pub fn definition(&self) -> &Definition {
         &self.definition
+    }
+
+    /// The columns that its events were read from, if an ingest has recorded them.
+    pub fn columns(&self) -> Result<Option<LogColumns>> {
+        Ok(Record::read(&self.store.notes()?)?.and_then(|record| record.columns))
+    }
+
+    /// Records the columns that its events are read from, at the next commit.
+    pub fn remember_columns(&mut self, columns: &LogColumns) -> Result<()> {
+        self.change_record(|record| record.columns = Some(columns.clone()))
     }
 
     /// The days between its first and last that no ingest has covered.
@@ -157,14 +169,22 @@ impl Archive {
         Ok(Record::read(&self.store.notes()?)?.map(|record| record.coverage).unwrap_or_default())
     }
 
-    /// Changes the coverage and, in the same step, which periods read as missing.
     fn change_coverage(&mut self, change: impl Fn(&mut Coverage)) -> Result<()> {
+        self.change_record(|record| change(&mut record.coverage))
+    }
+
+    /// Changes the record and, in the same step, which periods read as missing.
+    fn change_record(&mut self, change: impl Fn(&mut Record)) -> Result<()> {
         let definition = &self.definition;
         self.store.annotate(|notes| {
-            let new = || Record { definition: definition.clone(), coverage: Coverage::default() };
+            let new = || Record {
+                definition: definition.clone(),
+                coverage: Coverage::default(),
+                columns: None,
+            };
             let mut record = Record::read(notes)?.unwrap_or_else(new);
             record.definition.require(definition)?;
-            change(&mut record.coverage);
+            change(&mut record);
             for &unit in &definition.units {
                 notes.withheld[unit as usize] =
                     record.coverage.doubtful(&definition.calendar(unit)?)?;

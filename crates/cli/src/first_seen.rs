@@ -7,7 +7,7 @@ use cohortkit_core::Operation;
 use cohortkit_events::{Options, Relay, Source};
 use cohortkit_stream::{Marker, Tally};
 
-use crate::{console, joining, kafka::KafkaFlags, logs, logs::Logs, store};
+use crate::{console, joining, kafka::KafkaFlags, logs, logs::DialectFlags, store};
 
 /// The users that a Bloom filter is sized for, unless it is told.
 const CAPACITY: u64 = 10_000_000;
@@ -21,6 +21,9 @@ const ERROR_RATE: f64 = 0.01;
 /// a Redis agree on each user's first row.
 #[derive(clap::Args)]
 #[command(
+    mut_arg("delimiter", |flag| flag.conflicts_with("kafka")),
+    mut_arg("quote", |flag| flag.conflicts_with("kafka")),
+    mut_arg("encoding", |flag| flag.conflicts_with("kafka")),
     mut_arg("count", |count| count.hide(true)),
     after_help = "Examples:
   tail -f events.jsonl | cohortkit first-seen --known users.txt --only-new
@@ -30,7 +33,7 @@ const ERROR_RATE: f64 = 0.01;
     --store redis://localhost --backend bloom --capacity 600M"
 )]
 pub struct FirstSeen {
-    /// Rows of CSV or JSON Lines, perhaps gzip or zstd, or folders of them [default: standard input]
+    /// Rows of CSV or JSON Lines, perhaps gzip, zstd or zip, or folders of them [default: standard input]
     #[arg(value_name = "FILE", conflicts_with = "kafka")]
     files: Vec<PathBuf>,
     /// The column of user ids: a name, a dotted path or a number [default: the one with a usual name]
@@ -51,6 +54,11 @@ pub struct FirstSeen {
     /// Users who are never new: one id a line, or a table
     #[arg(long, value_name = "FILE")]
     known: Option<PathBuf>,
+    /// Its column of user ids [default: as in the rows, or the one with a usual name]
+    #[arg(long, value_name = "COLUMN", requires = "known")]
+    known_user: Option<String>,
+    #[command(flatten)]
+    dialect: DialectFlags,
     /// set, bitmap or roaring, which are exact, or bloom [default: an exact one, or the store's]
     #[arg(long, value_name = "NAME", value_parser = store::parse_backend)]
     backend: Option<String>,
@@ -74,9 +82,11 @@ impl FirstSeen {
         let (topics, sources) = (self.kafka.topics(&self.store)?, self.sources()?);
         let new_file = self.new_file()?;
         let (mut first_seen, filter) = self.open()?;
+        let dialect = self.dialect.into();
         if let Some(path) = &self.known {
-            let logs = Logs { user: self.user.clone(), ..Logs::default() };
-            joining::read_known(path, &logs, |users| first_seen.preload(users))?;
+            let in_rows = Options { user: self.user.clone(), dialect, ..Options::default() };
+            let column = self.known_user.as_deref();
+            joining::read_known(path, column, &in_rows, |users| first_seen.preload(users))?;
             first_seen.commit()?;
         }
         let mut fill = filter.map(|filter| Fill::new(filter, &first_seen)).transpose()?;
@@ -93,7 +103,7 @@ impl FirstSeen {
         };
 
         let Self { user, event_id, flag, skip_bad_rows, only_new, .. } = self;
-        let rows = Relay { user, event_id, flag, skip_bad_rows };
+        let rows = Relay { user, event_id, flag, skip_bad_rows, dialect };
         let mut marker = Marker { rows, only_new, ..Marker::new(first_seen) };
         match topics {
             Some(topics) => topics.relay(&mut marker, watch)?,

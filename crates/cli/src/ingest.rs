@@ -2,11 +2,11 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, bail};
 use cohortkit_analytics::{Activity, Date, Recorder};
-use cohortkit_archive::{Archive, Definition};
+use cohortkit_archive::{Archive, Definition, LogColumns};
 use cohortkit_backends::Place;
 use cohortkit_compare::units;
 use cohortkit_core::{Sample, Unit};
-use cohortkit_events::Event;
+use cohortkit_events::{Chosen, Earlier, Event, Summary};
 
 use crate::{console, input::Input, joining::Joining, plan::parse_keep, store};
 
@@ -50,7 +50,7 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         if self.input.as_of.is_some() {
             bail!("an ingest has no --as-of: say which days it covers with --covers");
         }
@@ -59,7 +59,11 @@ impl Ingest {
         let mut definition = self.definition(stored.as_ref())?;
         let keep = self.keep(&definition)?;
         let sample = self.shape.chosen_backend(structure.as_ref())?.capabilities().sample();
-        let log = self.read(&mut definition, stored.is_none(), sample)?;
+        if stored.is_some() {
+            self.input.logs.earlier = earlier_columns(&place)?;
+        }
+        let (log, summary) = self.read(&mut definition, stored.is_none(), sample)?.unzip();
+        let columns = summary.and_then(|summary| self.columns_to_remember(summary));
         match &stored {
             Some(stored) => stored.require(&definition)?,
             None if log.is_none() => bail!("a new store needs a log of events"),
@@ -74,6 +78,7 @@ impl Ingest {
             self.shape.create(&place, structure, Some(users * HEADROOM))?,
             definition,
         )?;
+        columns.iter().try_for_each(|columns| archive.remember_columns(columns))?;
         let ingest = cohortkit_archive::Ingest {
             covers: self.covers,
             keep,
@@ -122,7 +127,7 @@ impl Ingest {
         definition: &mut Definition,
         is_first: bool,
         sample: Option<Sample>,
-    ) -> Result<Option<Activity>> {
+    ) -> Result<Option<(Activity, Summary)>> {
         if !self.input.is_given() {
             if self.replace || self.joining.is_given() {
                 bail!("--replace, --known and --signups need a log of events");
@@ -150,8 +155,42 @@ impl Ingest {
         }
         (definition.events, definition.signups) =
             (summary.event_column.is_some(), log.has_signups() || self.joining.has_signups());
-        Ok(Some(log))
+        Ok(Some((log, summary)))
     }
+
+    /// The columns that later logs are to be read from, with a notice if the user's has changed.
+    fn columns_to_remember(&self, summary: Summary) -> Option<LogColumns> {
+        let Chosen { user, time, event } = summary.columns.into_iter().next()?;
+        let logs = &self.input.logs;
+        match &logs.earlier {
+            // Only a flag changes the choice.
+            Earlier::Known { .. }
+                if logs.user.is_none() && logs.time.is_none() && self.event.is_none() =>
+            {
+                return None;
+            }
+            Earlier::Known { columns, .. } if logs.user.is_some() && columns.user != user => {
+                console::notice(format_args!(
+                    "note: the store's users came from {:?}, and from now on come from {user:?}",
+                    columns.user
+                ));
+            }
+            _ => {}
+        }
+        // A column with no header has only a number, which says nothing of the next file.
+        let is_numbered = logs.user.as_ref().is_some_and(|given| user == format!("column {given}"));
+        (!is_numbered).then_some(LogColumns { user, time, event })
+    }
+}
+
+/// What a store that exists says of the columns that its events came from.
+fn earlier_columns(place: &Place) -> Result<Earlier> {
+    Ok(match store::open(place)?.columns()? {
+        Some(LogColumns { user, time, event }) => {
+            Earlier::Known { columns: Chosen { user, time, event }, origin: "the store".into() }
+        }
+        None => Earlier::Unknown,
+    })
 }
 
 fn report(archive: &Archive, place: &Place, log: Option<&Activity>) -> Result<()> {

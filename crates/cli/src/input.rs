@@ -24,7 +24,7 @@ pub struct Input {
 
 #[derive(clap::Args)]
 pub struct CalendarFlags {
-    /// The calendar's zone, in which times with no offset are also read [default: UTC, or the store's]
+    /// The calendar's zone, and unless --input-tz is given, that of times with no offset [default: UTC, or the store's]
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
     /// monday or sunday [default: monday, or the store's]
@@ -73,7 +73,8 @@ impl Input {
             self.keys.record(url, &mut recorder, units, columns, self.as_of)?;
             return Ok((recorder.finish()?, Summary::default()));
         }
-        let summary = self.logs.read(event, columns, |batch| {
+        let calendar = recorder.calendar().clone();
+        let summary = self.logs.read(&calendar, event, columns, |batch| {
             let (events, segments) = (batch.events.as_ref(), segments(columns, batch));
             recorder.record(&batch.users, &batch.times, events, &segments)
         })?;

@@ -19,6 +19,7 @@ mod plan;
 mod questions;
 mod serve;
 mod store;
+mod user_table;
 
 use std::{ffi::OsString, io, process::ExitCode};
 

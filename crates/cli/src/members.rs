@@ -85,6 +85,9 @@ impl Forget {
         let removed = store.forget(&Ids::from_iter(self.users.iter().map(Id::from)))?;
         store.commit()?;
         console::notice(format_args!("Memberships erased: {}", units::count(removed as u64)));
+        if removed == 0 {
+            console::notice("note: none of these ids was found in the store");
+        }
         if let Some(archive) = Archive::open(store)?
             && !archive.unfinished()?.is_empty()
         {

@@ -23,7 +23,7 @@ pub use capabilities::{Capabilities, IdSpace, Operation};
 pub use cohort::Cohort;
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Z_95};
-pub use ids::{Dictionary, Id, IdMap, Ids, hash_id};
+pub use ids::{AmbiguousId, Dictionary, Id, IdMap, Ids, hash_id};
 pub use key::{Key, Period, Subject, Time, Unit};
 pub use labels::Labels;
 pub use matrix::{Matrix, Row, Shape};

@@ -23,6 +23,10 @@ impl Chunk {
         &self.buffer[..self.len]
     }
 
+    pub fn text_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[..self.len]
+    }
+
     /// What is wrong, if it is only the beginning of a record.
     pub fn overlong(&self) -> Option<String> {
         self.overlong.then(|| format!("the record is longer than {} MiB", MAX_RECORD_BYTES >> 20))

@@ -10,36 +10,32 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::{
-    Error, Options, Source,
+    Encoding, Error, Options, Source,
     chunks::{Chunks, first_line_end},
-    columns::Columns,
+    columns::Request,
     csv, json,
-    relay::Frame,
-    rows::Sink,
+    scan::{Scan, Scanned, Sink},
     source::{Bytes, Progress},
 };
 
 type Stream<'a> = Box<dyn Read + Send + 'a>;
 
-/// One pass over one source: what every parser is given.
-pub struct Scan<'a> {
-    pub file: String,
-    pub options: &'a Options,
-    pub sink: &'a mut Sink<'a>,
-    /// If the records' own text is to be passed on.
-    pub frame: Option<Frame>,
-    /// Whether it is a few records of a longer log.
-    pub is_excerpt: bool,
-}
-
-/// The columns that were read, with those still awaited. There are none if the source is empty.
-pub type Scanned = Result<Option<Columns>, Error>;
-
 /// The parser of a format that is read from its end, so not as a stream.
 type Seeking = fn(Scan, File, &Progress) -> Scanned;
 
-pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) -> Scanned {
-    let Source { name: file, bytes, progress, frame, is_excerpt } = source;
+/// Reads a source, and gives its rows to `sink`.
+pub fn scan(source: Source, options: &Options, sink: &mut Sink) -> Scanned {
+    parse(source, options, Some(sink))
+}
+
+/// Reads only enough of a source to choose its columns.
+pub fn find_columns(source: Source, options: &Options) -> Scanned {
+    parse(source, options, None)
+}
+
+fn parse(source: Source, options: &Options, sink: Option<&mut Sink>) -> Scanned {
+    let Source { name: file, mut bytes, progress, frame, is_excerpt, is_one_of_many, folders } =
+        source;
     let failed = |cause: io::Error| Error::io(&file, cause);
     let is_relayed = frame.is_some();
     // A file has all its text at hand.
@@ -48,9 +44,17 @@ pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) ->
         Some(_) if is_relayed => Err(io::Error::other("only rows of CSV or JSON can be passed on")),
         parser => Ok(parser),
     };
-    let scan = Scan { file: file.clone(), options, sink, frame, is_excerpt };
-    let stream: Stream = match bytes {
-        Bytes::Stream(stream) => stream,
+    let scan = Scan {
+        file: file.clone(),
+        request: Request { options, folders: &folders, is_one_of_many },
+        sink: sink.map(|sink| sink as &mut Sink),
+        frame,
+        is_excerpt,
+        counts_from_1904: false,
+    };
+    let stream: Stream = match &mut bytes {
+        Bytes::Stream(stream) => Box::new(stream),
+        Bytes::Member(member) => Box::new(member.open().map_err(failed)?),
         Bytes::File(path, _) => {
             let opened = File::open(path).map_err(failed)?;
             let (magic, stream) =
@@ -68,18 +72,21 @@ pub fn scan<'a>(source: Source, options: &'a Options, sink: &'a mut Sink<'a>) ->
         return parse(scan, copy, &Progress::default());
     }
 
-    let chunks = Chunks::new(decoded(stream), is_prompt).map_err(failed)?;
+    let text = decoded(stream, options.dialect.encoding);
+    let chunks = Chunks::new(text, is_prompt).map_err(failed)?;
     match chunks.pending() {
-        text if text[..first_line_end(text)].contains(&0) => {
-            Err(Error::io(&file, "it is not CSV, JSON, Parquet or xlsx, nor a gzip or zstd of one"))
-        }
-        text if json::begins(text) => json::scan(scan, chunks),
+        text if text[..first_line_end(text)].contains(&0) => Err(Error::io(
+            &file,
+            "it is not CSV, JSON, Parquet or xlsx, nor a gzip, zstd or zip of one. \
+             If it is text in UTF-16, add --encoding utf-16le",
+        )),
+        text if json::begins(text) || json::begins_mid_line(text) => json::scan(scan, chunks),
         _ => csv::scan(scan, chunks, csv::Table::Text),
     }
 }
 
 /// The first bytes, and the stream with them put back.
-fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+pub fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     let mut magic = Vec::new();
     // No format's mark has a line feed, and a slow stream may stop at one.
     io::BufReader::with_capacity(1, stream.by_ref().take(5)).read_until(b'\n', &mut magic)?;
@@ -112,8 +119,9 @@ fn seeking(magic: &[u8]) -> io::Result<Option<Seeking>> {
             "it is an old .xls workbook, or has a password: save it as a plain .xlsx or as CSV"
         }
         [b'B', b'Z', b'h', _, b'1'] | [0xfd, b'7', b'z', b'X', b'Z'] | [b'7', b'z', 0xbc, ..] => {
-            "only gzip and zstd are unpacked here: unpack it first, or into a pipe"
+            "only gzip, zstd and zip are unpacked here: unpack it first, or into a pipe"
         }
+        b"redb\x1a" => "it is a store, not a log: give it with --store",
         _ => return Ok(None),
     };
     Err(io::Error::other(refusal))
@@ -129,13 +137,19 @@ pub fn spooled(write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Fi
 
 /// A whole text file of at most `limit` bytes, such as results that a Windows shell saved as UTF-16.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
-    let text = io::read_to_string(decoded(File::open(path)?).take(limit + 1))?;
+    let text = io::read_to_string(decoded(File::open(path)?, None).take(limit + 1))?;
     if text.len() as u64 > limit {
         return Err(io::Error::other(format!("it is larger than {} MiB", limit >> 20)));
     }
     Ok(text)
 }
 
-fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+/// Text as UTF-8. With no encoding and no byte-order mark, the bytes are passed on unchanged.
+fn decoded<R: Read>(bytes: R, encoding: Option<Encoding>) -> impl Read + use<R> {
+    DecodeReaderBytesBuilder::new()
+        .encoding(encoding.map(|encoding| encoding.0))
+        .bom_override(true)
+        .utf8_passthru(encoding.is_none())
+        .strip_bom(true)
+        .build(bytes)
 }

@@ -4,64 +4,36 @@ mod chunks;
 mod columns;
 mod csv;
 mod error;
+mod folder;
 mod format;
 mod json;
+mod layout;
 mod log;
 mod marks;
+mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod pipeline;
 mod relay;
 mod rows;
+mod scan;
+mod shared_file;
 mod source;
 mod time;
 mod user;
 mod value;
 #[cfg(feature = "xlsx")]
 mod xlsx;
+mod zip;
 
 use cohortkit_core::{Ids, Labels, Time};
 pub use error::{BadRow, Error, Place};
 pub use format::read_text;
 pub use json::Messages;
 pub use log::read;
+pub use options::{Delimiter, Dialect, Earlier, Encoding, Event, Options, Quote, Zone};
 pub use relay::{Records, Relay};
 pub use source::Source;
-
-/// How to find the user and the time in each row.
-///
-/// A column is given by its name, its dotted path in nested data, or its number from 1.
-#[derive(Debug, Clone, Default)]
-pub struct Options {
-    /// The column of user ids. By default, the one with a usual name.
-    pub user: Option<String>,
-    /// The column of times. By default, the one with a usual name.
-    pub time: Option<String>,
-    /// A `strptime` format, for times whose form is unusual or has several readings.
-    pub time_format: Option<String>,
-    /// The column of event names, if they are wanted.
-    pub event: Event,
-    /// Further columns to read as text.
-    pub segments: Vec<String>,
-    /// Whether this is a list of users, with no times. Batches then have none.
-    pub only_users: bool,
-    /// The sheet of a workbook. By default, the one that has the columns.
-    pub sheet: Option<String>,
-    /// Whether to count a [`BadRow`] and go on, instead of failing.
-    pub skip_bad_rows: bool,
-}
-
-/// Where to find each event's name.
-#[derive(Debug, Clone, Default)]
-pub enum Event {
-    /// Nowhere: names are not wanted.
-    #[default]
-    Unread,
-    /// In the column with a usual name, if there is one.
-    Usual,
-    /// In this column.
-    Column(String),
-}
 
 /// Consecutive events.
 #[derive(Debug, Clone, Default)]
@@ -79,7 +51,6 @@ pub struct Batch {
 
 /// The columns that were read from a source. One with no name is `column 1`, and so on.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Chosen {
     /// The users'.
     pub user: String,

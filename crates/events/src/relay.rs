@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cohortkit_core::{Id, Ids};
 
 use crate::{
-    Error, Options, Source, Summary,
+    Dialect, Error, Options, Source, Summary,
     chunks::first_line_end,
     columns::{self, Columns},
     csv::Header,
@@ -29,12 +29,20 @@ pub struct Relay {
     pub flag: String,
     /// Whether to count a bad row and go on, instead of failing.
     pub skip_bad_rows: bool,
+    /// How the text is written. Rows are passed on in UTF-8, whatever their encoding was.
+    pub dialect: Dialect,
 }
 
 impl Default for Relay {
     /// Adds `is_new`.
     fn default() -> Self {
-        Self { user: None, event_id: None, flag: "is_new".into(), skip_bad_rows: false }
+        Self {
+            user: None,
+            event_id: None,
+            flag: "is_new".into(),
+            skip_bad_rows: false,
+            dialect: Dialect::default(),
+        }
     }
 }
 
@@ -86,6 +94,7 @@ impl Relay {
             user: self.user.clone(),
             segments: Vec::from_iter(self.event_id.clone()),
             only_users: true,
+            dialect: self.dialect,
             skip_bad_rows: true,
             ..Options::default()
         }

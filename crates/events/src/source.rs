@@ -1,4 +1,4 @@
-//! Where bytes come from: files, folders and streams.
+//! Where bytes come from: files, folders, archives and streams.
 
 use std::{
     fs::File,
@@ -10,9 +10,14 @@ use std::{
     },
 };
 
-use walkdir::WalkDir;
-
-use crate::{Batch, Error, Options, Summary, format, relay::Frame};
+use crate::{
+    Batch, Error, Options, Summary,
+    columns::Columns,
+    folder, format,
+    relay::Frame,
+    shared_file::SharedFile,
+    zip::{self, ArchiveFile, Member},
+};
 
 /// A file or stream of events that has not been read yet.
 pub struct Source<'a> {
@@ -21,11 +26,17 @@ pub struct Source<'a> {
     pub(crate) progress: Progress,
     pub(crate) frame: Option<Frame>,
     pub(crate) is_excerpt: bool,
+    /// Whether its log has other sources.
+    pub(crate) is_one_of_many: bool,
+    /// The keys and values of the `key=value` folders that it is in.
+    pub(crate) folders: Vec<(String, String)>,
 }
 
 pub enum Bytes<'a> {
     /// A regular file, which can be read more than once, and its size.
     File(PathBuf, u64),
+    /// A file in a zip archive, which can be read more than once too.
+    Member(Member),
     Stream(Box<dyn Read + Send + 'a>),
 }
 
@@ -36,7 +47,15 @@ impl<'a> Source<'a> {
     }
 
     fn of(name: String, bytes: Bytes<'a>) -> Self {
-        Self { name, bytes, progress: Progress::default(), frame: None, is_excerpt: false }
+        Self {
+            name,
+            bytes,
+            progress: Progress::default(),
+            frame: None,
+            is_excerpt: false,
+            is_one_of_many: false,
+            folders: Vec::new(),
+        }
     }
 
     /// A file, or standard input for `-`.
@@ -51,29 +70,69 @@ impl<'a> Source<'a> {
         } else {
             Bytes::Stream(Box::new(File::open(path).map_err(|cause| Error::io(&name, cause))?))
         };
-        Ok(Self::of(name, bytes))
+        Ok(Self { folders: folder::partitions(path), ..Self::of(name, bytes) })
     }
 
-    /// The same as [`open`](Self::open), but a folder gives all the files under it, in order of
-    /// name. Names that begin with `.`, `_` or `~$` are passed over: they are other programs' notes.
+    /// The same as [`open`](Self::open), but a folder or a zip file gives all the files in it, in
+    /// order of name. Other programs' notes are passed over: manifests, and names that begin with
+    /// `.`, `_` or `~$`.
     pub fn open_all(path: &Path) -> Result<Vec<Self>, Error> {
-        if path == "-" || !path.is_dir() {
-            return Ok(vec![Self::open(path)?]);
-        }
-        let failed =
-            |cause: &dyn ToString| Error::io(&path.display().to_string(), cause.to_string());
-        let is_data = |entry: &walkdir::DirEntry| {
-            !matches!(entry.file_name().as_encoded_bytes(), [b'.' | b'_', ..] | [b'~', b'$', ..])
+        let paths = if path != "-" && path.is_dir() {
+            folder::list(path).map_err(|cause| Error::io(&path.display().to_string(), cause))?
+        } else {
+            vec![path.into()]
         };
-        let entries = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name();
         let mut sources = Vec::new();
-        for entry in entries.into_iter().filter_entry(is_data) {
-            let entry = entry.map_err(|cause| failed(&cause))?;
-            if entry.file_type().is_file() {
-                sources.push(Self::open(entry.path())?);
+        for path in paths {
+            let source = Self::open(&path)?;
+            match source.bytes {
+                // Looking into a stream would wait for its first bytes.
+                Bytes::Stream(_) => sources.push(source),
+                _ => sources.extend(source.unpack()?),
             }
         }
-        if sources.is_empty() { Err(failed(&"the folder holds no files")) } else { Ok(sources) }
+        Ok(sources)
+    }
+
+    /// The files in it if it is a zip archive, and otherwise itself.
+    pub(crate) fn unpack(mut self) -> Result<Vec<Self>, Error> {
+        let members = self.members().map_err(|cause| Error::io(&self.name, cause))?;
+        let Some(members) = members else { return Ok(vec![self]) };
+        let source = |member: Member| {
+            let name = format!("{}/{}", self.name, member.path.escape_debug());
+            let inner_folders = folder::partitions(Path::new(&member.path));
+            Self {
+                progress: self.progress.clone(),
+                folders: [self.folders.clone(), inner_folders].concat(),
+                ..Self::of(name, Bytes::Member(member))
+            }
+        };
+        Ok(members.into_iter().map(source).collect())
+    }
+
+    fn members(&mut self) -> io::Result<Option<Vec<Member>>> {
+        match &mut self.bytes {
+            Bytes::Member(_) => Ok(None),
+            Bytes::File(path, _) => {
+                let (magic, _) = format::peek(Box::new(File::open(&path)?))?;
+                if !magic.starts_with(zip::MAGIC) {
+                    return Ok(None);
+                }
+                zip::members(ArchiveFile::Named { path: path.clone(), opened: None })
+            }
+            Bytes::Stream(stream) => {
+                let magic;
+                (magic, *stream) = format::peek(std::mem::replace(stream, Box::new(io::empty())))?;
+                if !magic.starts_with(zip::MAGIC) {
+                    return Ok(None);
+                }
+                // An archive lists its files at its end.
+                let copy = format::spooled(|copy| io::copy(stream, copy).map(drop))?;
+                let copy = SharedFile::new(copy)?;
+                *stream = Box::new(copy.clone());
+                zip::members(ArchiveFile::Temporary(copy))
+            }
+        }
     }
 
     /// What messages call it.
@@ -83,7 +142,10 @@ impl<'a> Source<'a> {
 
     /// Its size in bytes, unless it is a stream.
     pub fn size(&self) -> Option<u64> {
-        if let Bytes::File(_, size) = self.bytes { Some(size) } else { None }
+        match &self.bytes {
+            Bytes::File(_, size) | Bytes::Member(Member { size, .. }) => Some(*size),
+            Bytes::Stream(_) => None,
+        }
     }
 
     /// Adds the bytes read, before decompression, to a counter that another thread may watch.
@@ -108,9 +170,10 @@ impl<'a> Source<'a> {
     /// Whether its first rows have the columns that `options` asks for. A stream cannot be looked
     /// into, and nor can a file that is empty or cannot be read.
     pub fn has_columns(&self, options: &Options) -> Option<bool> {
-        let (options, mut has_all) = (Options { skip_bad_rows: true, ..options.clone() }, None);
+        let options = Options { skip_bad_rows: true, ..options.clone() };
+        let mut has_all = None;
         let scanned = format::scan(self.again()?, &options, &mut |rows| {
-            has_all = Some(rows.layout.columns.awaited.is_empty());
+            has_all = Some(rows.layout.columns_so_far().awaited.is_empty());
             Ok(false)
         });
         has_all.or(match scanned {
@@ -119,10 +182,23 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// The columns that it would be read by, if it can be looked into and has some that fit.
+    pub(crate) fn preview(&self, options: &Options) -> Option<Columns> {
+        format::find_columns(self.again()?, options).ok()?
+    }
+
     /// A second way into the same bytes, unless it is a stream.
     pub(crate) fn again(&self) -> Option<Source<'static>> {
-        let Bytes::File(path, size) = &self.bytes else { return None };
-        Some(Source::of(self.name.clone(), Bytes::File(path.clone(), *size)))
+        let bytes = match &self.bytes {
+            Bytes::File(path, size) => Bytes::File(path.clone(), *size),
+            Bytes::Member(member) => Bytes::Member(member.clone()),
+            Bytes::Stream(_) => return None,
+        };
+        Some(Source {
+            is_one_of_many: self.is_one_of_many,
+            folders: self.folders.clone(),
+            ..Source::of(self.name.clone(), bytes)
+        })
     }
 }
 

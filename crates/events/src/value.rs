@@ -4,7 +4,7 @@ use std::io::Write;
 
 use cohortkit_core::{Id, Time};
 
-use crate::time;
+use crate::{error::excerpt, time};
 
 /// A typed value means what its text would. Keeping the type only spares printing and parsing it.
 #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
@@ -21,6 +21,12 @@ pub enum Value<'a> {
     },
     Uuid(u128),
     Time(Time),
+    /// A date with no time of day, as the seconds from 1970 to its midnight.
+    Date(i64),
+    /// A time of day, as nanoseconds since midnight.
+    Clock(i64),
+    /// A JSON object or list. It has no text of its own, but fields can be read out of it.
+    Json(&'a [u8]),
 }
 
 impl<'a> Value<'a> {
@@ -56,6 +62,12 @@ impl<'a> Value<'a> {
             Self::Float { value, .. } => write!(out, "{value}"),
             Self::Uuid(uuid) => write!(out, "{}", Id::Uuid(uuid)),
             Self::Time(time) => write!(out, "{}", time::display(time)),
+            Self::Date(midnight) => write!(out, "{}", time::display(Time::Local(midnight))),
+            Self::Clock(nanoseconds) => {
+                let since_midnight = jiff::SignedDuration::from_nanos(nanoseconds);
+                write!(out, "{}", jiff::civil::Time::MIN.wrapping_add(since_midnight))
+            }
+            Self::Json(text) => return Err(format!("{} is not a single value", excerpt(text))),
         };
         written.map_err(|cause| cause.to_string())
     }

@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use cohortkit_archive::{Archive, Definition};
+use cohortkit_archive::{Archive, Definition, LogColumns};
 use cohortkit_backends::Place;
 use cohortkit_core::{Error, Result, Sample, Store};
 use cohortkit_durable::Structure;
@@ -44,6 +44,8 @@ pub struct App {
     pub connect: Connect,
     pub structure: Structure,
     pub definition: Definition,
+    /// The columns that the store's logs were read from, when the server started.
+    pub columns: Option<LogColumns>,
     /// The sample of users that the store keeps, if it has one.
     pub sample: Option<Sample>,
     pub writer: Writer,
@@ -69,6 +71,7 @@ impl App {
         let app = Self {
             structure: archive.store.structure().clone(),
             definition: archive.definition().clone(),
+            columns: archive.columns()?,
             sample: archive.store.capabilities().sample(),
             cache: Arc::new(Cache::new(config.cache_bytes, config.refresh)),
             metrics: Metrics::default(),

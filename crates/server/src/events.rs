@@ -2,13 +2,13 @@
 
 use axum::extract::State;
 use cohortkit_analytics::{Activity, Recorder};
-use cohortkit_archive::Definition;
-use cohortkit_core::Sample;
-use cohortkit_events::{Error, Event, Options, Source, Summary};
+use cohortkit_archive::LogColumns;
+use cohortkit_core::Unit;
+use cohortkit_events::{Chosen, Earlier, Error, Event, Options, Source, Summary, Zone};
 use serde_json::json;
 
 use crate::{
-    app::Shared,
+    app::{App, Shared},
     reply::{Failure, Json, Reply},
     request::{Body, Flags},
 };
@@ -23,6 +23,8 @@ pub struct Reading {
     #[arg(long)]
     time_format: Option<String>,
     #[arg(long)]
+    input_tz: Option<Zone>,
+    #[arg(long)]
     event: Option<String>,
     #[arg(long)]
     skip_bad_rows: bool,
@@ -30,8 +32,7 @@ pub struct Reading {
 
 pub async fn post(State(app): Shared, Flags(reading): Flags<Reading>, body: Body) -> Reply {
     let shared = app.clone();
-    let read =
-        move || Ok((reading.read(&body.bytes, &shared.definition, shared.sample)?, body.room));
+    let read = move || Ok((reading.read(&body.bytes, &shared)?, body.room));
     let ((log, summary), room) = app.parsers.run(read).await?;
     if let Some(log) = log {
         app.writer.add(log, room).await?;
@@ -42,12 +43,7 @@ pub async fn post(State(app): Shared, Flags(reading): Flags<Reading>, body: Body
 }
 
 impl Reading {
-    fn read(
-        self,
-        body: &[u8],
-        definition: &Definition,
-        sample: Option<Sample>,
-    ) -> Reply<(Option<Activity>, Summary)> {
+    fn read(self, body: &[u8], app: &App) -> Reply<(Option<Activity>, Summary)> {
         let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         let mut signs = text.iter().filter(|byte| !byte.is_ascii_whitespace());
         // The reader takes other formats too, but what is compressed could swell past any limit.
@@ -59,16 +55,29 @@ impl Reading {
                 return Err(Failure::invalid(cause));
             }
         }
-        let Self { user, time, time_format, event, skip_bad_rows } = self;
+        let Self { user, time, time_format, input_tz, event, skip_bad_rows } = self;
+        let definition = &app.definition;
         let event = match (event, definition.events) {
             (Some(_), false) => return Err(Failure::invalid("the store keeps no event names")),
             (None, false) => Event::Unread,
             (field, true) => field.map_or(Event::Usual, Event::Column),
         };
-        let (segments, usual) = (definition.event_segments(), Options::default());
-        let options = Options { user, time, time_format, event, segments, skip_bad_rows, ..usual };
+        let calendar = definition.finest_calendar()?;
+        let options = Options {
+            user,
+            time,
+            time_format,
+            input_zone: input_tz,
+            calendar_zone: calendar.zone().parse().ok(),
+            needs_hours: calendar.unit() == Unit::Hour,
+            event,
+            segments: definition.event_segments(),
+            skip_bad_rows,
+            earlier: earlier(app.columns.clone()),
+            ..Options::default()
+        };
 
-        let mut recorder = Recorder::new(definition.finest_calendar()?).sampling(sample)?;
+        let mut recorder = Recorder::new(calendar).sampling(app.sample)?;
         let summary = Source::new("the body", text).excerpt().read(&options, |batch| {
             let columns = options.segments.iter().map(String::as_str);
             let segments = Vec::from_iter(columns.zip(&batch.segments));
@@ -79,5 +88,16 @@ impl Reading {
             other => Failure::invalid(other),
         })?;
         Ok(((summary.events > 0).then(|| recorder.finish()).transpose()?, summary))
+    }
+}
+
+/// A request cannot be asked a question once, so a store that records no columns gets the choice
+/// that every earlier request got.
+fn earlier(columns: Option<LogColumns>) -> Earlier {
+    match columns {
+        Some(LogColumns { user, time, event }) => {
+            Earlier::Known { columns: Chosen { user, time, event }, origin: "the store".into() }
+        }
+        None => Earlier::AssumeLoginIds,
     }
 }

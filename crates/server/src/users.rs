@@ -28,30 +28,37 @@ struct Rows {
     event_ids: Option<Vec<Value>>,
 }
 
+/// The ids of a request. An entry such as `"None"` stands for no user.
+struct Listed {
+    /// The entries that are users.
+    ids: Ids,
+    /// Whether each entry is one.
+    are_users: Vec<bool>,
+}
+
 pub async fn first_seen(State(app): Shared, body: Body) -> Reply {
     let read = move || {
         let Rows { users, event_ids } = parse(&body.bytes)?;
-        let event_ids = event_ids.map(|all| ids("event_ids", &all)).transpose()?;
-        if event_ids.as_ref().is_some_and(|all| all.len() != users.len()) {
-            return Err(Failure::invalid("event_ids needs one id for each of users"));
-        }
-        let event_ids = event_ids.map(|all| all.iter().map(|id| id.fingerprint()).collect());
-        Ok(((ids("users", &users)?, event_ids), body.room))
+        let users = ids("users", &users)?;
+        let event_ids = event_ids.map(|all| fingerprints(&all, &users.are_users)).transpose()?;
+        Ok((users, event_ids, body.room))
     };
-    let (rows, room) = app.parsers.run(read).await?;
-    Ok(Json(json!({"is_new": app.writer.mark(rows, room).await?})))
+    let (users, event_ids, room) = app.parsers.run(read).await?;
+    let are_new = app.writer.mark((users.ids, event_ids), room).await?;
+    Ok(Json(json!({"is_new": for_each_entry(&users.are_users, are_new)})))
 }
 
 pub async fn heartbeat(State(app): Shared, body: Body) -> Reply {
-    with_users(&app, body, Presence::heartbeat).await.map(|()| Json(json!({})))
+    with_users(&app, body, Presence::heartbeat).await.map(|_| Json(json!({})))
 }
 
 pub async fn sign_out(State(app): Shared, body: Body) -> Reply {
-    with_users(&app, body, Presence::sign_out).await.map(|()| Json(json!({})))
+    with_users(&app, body, Presence::sign_out).await.map(|_| Json(json!({})))
 }
 
 pub async fn are_online(State(app): Shared, body: Body) -> Reply {
-    Ok(Json(json!({"online": with_users(&app, body, Presence::are_online).await?})))
+    let (are_online, are_users) = with_users(&app, body, Presence::are_online).await?;
+    Ok(Json(json!({"online": for_each_entry(&are_users, are_online)})))
 }
 
 pub async fn count_online(State(app): Shared) -> Reply {
@@ -59,15 +66,17 @@ pub async fn count_online(State(app): Shared) -> Reply {
     Ok(Json(json!({"count": count, "timeout_seconds": app.config.presence_timeout.as_secs_f64()})))
 }
 
+/// Gives what `call` returns for the body's users, and which of the body's entries were users.
 async fn with_users<T: Send + 'static>(
     app: &Arc<App>,
     body: Body,
     call: fn(&Presence, &Ids, SystemTime) -> Result<T>,
-) -> Reply<T> {
+) -> Reply<(T, Vec<bool>)> {
     let Body { bytes, room: _room } = body;
     with_presence(app, move |presence| {
         let Users { users } = parse(&bytes)?;
-        Ok(call(presence, &ids("users", &users)?, SystemTime::now())?)
+        let users = ids("users", &users)?;
+        Ok((call(presence, &users.ids, SystemTime::now())?, users.are_users))
     })
     .await
 }
@@ -94,21 +103,40 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
     serde_json::from_slice(body).map_err(|cause| Failure::invalid(format!("the body: {cause}")))
 }
 
-fn ids(field: &str, values: &[Value]) -> Reply<Ids> {
-    let mut ids = Ids::default();
+fn ids(field: &str, values: &[Value]) -> Reply<Listed> {
+    let mut listed = Listed { ids: Ids::default(), are_users: Vec::new() };
     for (position, value) in values.iter().enumerate() {
-        let refuse = |fault: &str| Err(Failure::invalid(format!("{field}[{position}] {fault}")));
-        match value {
-            Value::String(text) if text.trim_ascii().is_empty() => return refuse("is blank"),
+        let refuse = |fault: &str| Failure::invalid(format!("{field}[{position}] {fault}"));
+        let text = match value {
+            Value::String(text) if text.trim_ascii().is_empty() => return Err(refuse("is blank")),
             Value::String(text) if text.len() > MAX_TEXT => {
-                return refuse(&format!("is longer than {MAX_TEXT} bytes"));
+                return Err(refuse(&format!("is longer than {MAX_TEXT} bytes")));
             }
-            Value::String(text) => ids.push(text.into()),
-            Value::Number(number) if is_whole(number) => ids.push(Id::from(&number.to_string())),
-            _ => return refuse("is neither a string nor an integer of 64 bits"),
-        }
+            Value::String(text) => text,
+            Value::Number(number) if is_whole(number) => &number.to_string(),
+            _ => return Err(refuse("is neither a string nor an integer of 64 bits")),
+        };
+        let id = Id::read(text.as_bytes()).map_err(|doubt| refuse(&doubt.to_string()))?;
+        listed.ids.extend(id);
+        listed.are_users.push(id.is_some());
     }
-    Ok(ids)
+    Ok(listed)
+}
+
+/// The fingerprints of the event ids of those entries that are users.
+fn fingerprints(event_ids: &[Value], are_users: &[bool]) -> Reply<Vec<u64>> {
+    let listed = ids("event_ids", event_ids)?;
+    if listed.ids.len() != are_users.len() || event_ids.len() != are_users.len() {
+        return Err(Failure::invalid("event_ids needs one id for each of users"));
+    }
+    let of_users = listed.ids.iter().zip(are_users).filter(|(_, is_user)| **is_user);
+    Ok(of_users.map(|(id, _)| id.fingerprint()).collect())
+}
+
+/// Spreads the users' answers over a request's entries. An entry that is no user gets `false`.
+fn for_each_entry(are_users: &[bool], answers: Vec<bool>) -> Vec<bool> {
+    let mut answers = answers.into_iter();
+    are_users.iter().map(|&is_user| is_user && answers.next() == Some(true)).collect()
 }
 
 /// A larger float may have lost digits, and so be another user's id.

@@ -2,6 +2,8 @@ use std::fmt;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::spelling::{self, AmbiguousId};
+
 /// The hash that cohortkit's own sketches apply to an id: XXH3-64 of its little-endian bytes.
 /// Stored sketches depend on it. It is one-to-one.
 #[inline(always)]
@@ -28,19 +30,53 @@ pub enum Id<'a> {
 }
 
 impl<'a> Id<'a> {
-    /// Reads an id, ignoring outer spaces and the `.0` that a float column adds to an integer.
+    /// Brings an id to its normal form. Outer spaces go, and so does what a float column does to
+    /// an integer, as in `17850.0` and `1.785E4`.
+    ///
+    /// Any text is some id here. For text from outside the program, use [`read`](Self::read).
     #[inline(always)]
     pub fn parse(text: &'a [u8]) -> Self {
+        Self::normalize(text).0
+    }
+
+    /// Like [`parse`](Self::parse), but gives `None` for a marker of no user, such as `NULL`,
+    /// `undefined` or the nil UUID, and fails on text that may stand for several users.
+    ///
+    /// ```
+    /// use cohortkit_core::{AmbiguousId, Id};
+    ///
+    /// assert_eq!(Id::read(b"1.2345678E7"), Ok(Some(Id::Integer(12_345_678))));
+    /// assert_eq!(Id::read(b"undefined"), Ok(None));
+    /// assert_eq!(Id::read(b"1.23457E+15"), Err(AmbiguousId::Rounded));
+    /// ```
+    #[inline(always)]
+    pub fn read(text: &'a [u8]) -> Result<Option<Self>, AmbiguousId> {
+        match Self::normalize(text) {
+            (_, Some(doubt)) => Err(doubt),
+            (id, None) if id.is_null() => Ok(None),
+            (id, None) => Ok(Some(id)),
+        }
+    }
+
+    /// Whether it is a marker of no user.
+    #[inline(always)]
+    pub fn is_null(&self) -> bool {
+        match *self {
+            Self::Integer(_) => false,
+            Self::Uuid(uuid) => uuid == 0,
+            Self::Text(text) => spelling::is_null(text),
+        }
+    }
+
+    #[inline(always)]
+    fn normalize(text: &'a [u8]) -> (Self, Option<AmbiguousId>) {
         let text = text.trim_ascii();
         if let Some(uuid) = text.as_array().and_then(parse_uuid) {
-            return Self::Uuid(uuid);
+            return (Self::Uuid(uuid), None);
         }
         match parse_integer(text) {
-            Some(integer) => Self::Integer(integer),
-            None => {
-                let text = without_zero_fraction(text);
-                parse_integer(text).map_or(Self::Text(text), Self::Integer)
-            }
+            Some(integer) => (Self::Integer(integer), None),
+            None => spelling::normalize(text),
         }
     }
 
@@ -54,15 +90,6 @@ impl<'a> Id<'a> {
             Self::Text(text) => xxh3_64(text),
         }
     }
-}
-
-fn without_zero_fraction(text: &[u8]) -> &[u8] {
-    let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
-    let whole = text[..text.len() - zeros].strip_suffix(b".").filter(|whole| {
-        let digits = whole.strip_prefix(b"-").unwrap_or(whole);
-        zeros > 0 && !digits.is_empty() && digits.iter().all(u8::is_ascii_digit)
-    });
-    whole.unwrap_or(text)
 }
 
 #[inline(always)]

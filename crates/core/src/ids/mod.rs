@@ -5,8 +5,10 @@ mod dictionary;
 mod hash_dictionary;
 mod id;
 mod map;
+mod spelling;
 
 pub use batch::Ids;
 pub use dictionary::Dictionary;
 pub use id::{Id, hash_id};
 pub use map::IdMap;
+pub use spelling::AmbiguousId;

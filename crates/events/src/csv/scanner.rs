@@ -12,10 +12,13 @@ use memchr::memchr;
 use crate::{
     chunks::{ends_line, last_line_end},
     error::excerpt_of_line,
+    layout::Fault,
     marks::mark,
-    rows::Fault,
     value::Value,
 };
+
+/// The advice for any misplaced quote.
+pub const IF_QUOTES_ARE_TEXT: &str = "if quotes in this file are plain text, add --quote none";
 
 /// The position after the last line break that is outside quotes.
 pub fn last_record_end(text: &[u8], delimiter: u8, marks: &mut Vec<u32>) -> Option<usize> {
@@ -58,10 +61,12 @@ fn closing_quote(
     }
 }
 
-/// A field's value, with its quotes taken off.
+/// A field's value, with its quotes taken off if the table has quoted fields.
 #[inline(always)]
-pub fn unquote(field: &[u8]) -> Value<'_> {
-    let [b'"' | b' ', ..] = field else { return Value::Text(field) };
+pub fn unquote(field: &[u8], has_quotes: bool) -> Value<'_> {
+    if !matches!(field, [b'"' | b' ', ..]) || !has_quotes {
+        return Value::Text(field);
+    }
     let spaces = field.iter().take_while(|&&byte| byte == b' ').count();
     let [b'"', rest @ ..] = &field[spaces..] else { return Value::Text(field) };
     let inner = rest.trim_ascii_end().strip_suffix(b"\"").unwrap_or(rest);
@@ -91,8 +96,10 @@ pub struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(text: &'a [u8], delimiter: u8, buffer: &'a mut Vec<u32>) -> Self {
-        let marks = mark(Level::new(), text, [delimiter, b'\n', b'\r', b'"'], buffer).iter();
+    pub fn new(text: &'a [u8], delimiter: u8, has_quotes: bool, buffer: &'a mut Vec<u32>) -> Self {
+        // A quote that is not marked is never looked at.
+        let quote = if has_quotes { b'"' } else { delimiter };
+        let marks = mark(Level::new(), text, [delimiter, b'\n', b'\r', quote], buffer).iter();
         Self { text, delimiter, marks, position: 0, lines: 0, stray_quote: None }
     }
 
@@ -136,7 +143,7 @@ impl<'a> Scanner<'a> {
             closing_quote(text, &mut self.marks, |at| self.lines += u32::from(ends_line(text, at)));
         let fault = |problem: &str| {
             let opening = excerpt_of_line(&text[position..]);
-            Fault { line, column: Some(column), problem: format!("{problem}: {opening}") }
+            Fault::new(line, Some(column), format!("{problem}: {opening}\n  {IF_QUOTES_ARE_TEXT}"))
         };
         match closing.map(|closing| text[closing + 1..].iter().find(|&&byte| byte != b' ')) {
             None => Err(fault("this field's opening quote is never closed")),

@@ -19,15 +19,19 @@ impl Split {
     pub const ALL: [Self; 3] = [Self::Wide, Self::OutsideTimes, Self::Any];
 
     /// Replaces `fields` with those of a line.
-    pub fn apply(self, line: &[u8], fields: &mut Vec<Range<usize>>) {
+    pub fn apply(self, line: &[u8], has_quotes: bool, fields: &mut Vec<Range<usize>>) {
         fields.clear();
         let mut position = 0;
         while let Some(gap) = line[position..].iter().position(|byte| !byte.is_ascii_whitespace()) {
             let is_single_space = &line[position..][..gap] == b" ";
             let start = position + gap;
+            let is_quoted = has_quotes && line[start] == b'"';
             let mut in_quotes = false;
+            // Web servers write a quote inside a field as `\"`.
+            let mut is_escaped = false;
             let ends_word = |&byte: &u8| {
-                in_quotes ^= byte == b'"' && line[start] == b'"';
+                in_quotes ^= is_quoted && byte == b'"' && !is_escaped;
+                is_escaped = byte == b'\\' && !is_escaped;
                 byte.is_ascii_whitespace() && !in_quotes
             };
             position =

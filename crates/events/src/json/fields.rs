@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::walker::{Token, Visitor};
-use crate::{columns::Columns, error::excerpt, value::Value};
+use crate::{columns::Columns, value::Value};
 
 /// Past these a sample notes no more, for objects whose keys are data. Such a field can still be named.
 const MAX_SAMPLED_FIELDS: usize = 10_000;
@@ -71,10 +71,20 @@ impl Picker {
         for column in columns.used() {
             let dotted = || columns.names[column].split('.').map(String::from).collect();
             let path = paths.get(column).cloned().unwrap_or_else(dotted);
-            picker.of_column[column] =
-                path.iter().fold(0, |parent, key| picker.add(parent, key.as_bytes()));
+            picker.of_column[column] = picker.add_path(&path);
         }
         picker
+    }
+
+    /// Picks out one field, as column 0.
+    pub fn of_path(path: &[String]) -> Self {
+        let mut picker = Self { nodes: vec![Node::default()], of_column: vec![0] };
+        picker.of_column[0] = picker.add_path(path);
+        picker
+    }
+
+    fn add_path(&mut self, path: &[String]) -> usize {
+        path.iter().fold(0, |parent, key| self.add(parent, key.as_bytes()))
     }
 
     fn add(&mut self, parent: usize, key: &[u8]) -> usize {
@@ -105,9 +115,7 @@ impl Picker {
         match written.first() {
             Some(b'"') => token.string(text),
             None | Some(b'n' | b'N') => Value::NULL,
-            Some(b'{' | b'[') => Value::Escaped(written, |text, _| {
-                Err(format!("{} is not a single value", excerpt(text)))
-            }),
+            Some(b'{' | b'[') => Value::Json(written),
             Some(_) => Value::Text(written),
         }
     }

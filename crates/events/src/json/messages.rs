@@ -4,8 +4,9 @@ use super::{Shape, fields::Picker, reopen, sample, walker::Walker};
 use crate::{
     Error, Records, Relay,
     columns::{Columns, Names},
+    layout::Layout,
     relay::{Frame, Keeper},
-    rows::{Layout, Rows},
+    rows::Rows,
     time::TimeParser,
 };
 
@@ -60,16 +61,19 @@ impl Messages {
             return Err("it is not a JSON object with fields".into());
         }
         let names = paths.iter().map(|path| path.join(".")).collect();
-        let columns = Columns::find(names, Names::Sample, &self.relay.options());
+        let options = self.relay.options();
+        let columns = Columns::find(names, Names::Sample, (&options).into());
         let columns = columns.map_err(|unfit| unfit.problem)?;
-        columns.require_sure_user(&self.relay.options())?;
+        columns.require_sure_user(&options)?;
         self.relay.check(&columns)?;
-        if let Some((_, problem)) = columns.awaited.first() {
+        let is_absent =
+            |(column, _): &&(usize, String)| columns.derived_position(*column).is_none();
+        if let Some((_, problem)) = columns.awaited.iter().find(is_absent) {
             return Err(problem.clone());
         }
         let picker = Picker::new(&columns, &paths);
-        let layout = Arc::new(Layout { file: String::new(), unit: "", numbered: false, columns });
-        let mut rows = Rows::new(layout.clone(), TimeParser::new(None));
+        let layout = Arc::new(Layout::new("", "", false, columns));
+        let mut rows = Rows::new(layout.clone(), TimeParser::new(&options, false, false));
         rows.keeper = Some(Keeper::new(self.frame.clone()));
         Ok((layout, picker, rows))
     }

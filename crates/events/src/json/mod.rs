@@ -1,6 +1,7 @@
 //! JSON Lines, a list of objects, or objects one after another. As with tables, the text is cut into
 //! chunks of whole records that are parsed on every core.
 
+mod extractor;
 mod fields;
 mod messages;
 mod walker;
@@ -9,10 +10,11 @@ use std::{
     io::Read,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
+        atomic::{AtomicI64, Ordering::Relaxed},
     },
 };
 
+pub use extractor::Extractor;
 use fields::{Picker, Sample};
 pub use messages::Messages;
 use walker::Walker;
@@ -21,8 +23,9 @@ use crate::{
     Error,
     chunks::{Chunk, Chunks, first_line_end, last_line_end},
     columns::{Columns, Names},
-    format::{Scan, Scanned},
-    rows::{Fault, Layout, Rows, parse_all},
+    layout::{Fault, Layout},
+    rows::Rows,
+    scan::{Scan, Scanned},
 };
 
 /// Whether text begins as JSON does, and not as a table whose first field is in brackets.
@@ -32,6 +35,12 @@ pub fn begins(text: &[u8]) -> bool {
         (bytes.next(), bytes.next()),
         (Some(b'{'), Some(b'"' | b'}' | b'\'')) | (Some(b'['), Some(b'{' | b'[' | b']') | None)
     )
+}
+
+/// Whether text is JSON Lines whose first line has lost its beginning, as `tail -c` leaves it.
+pub fn begins_mid_line(text: &[u8]) -> bool {
+    let (first, rest) = text.split_at(first_line_end(text));
+    first.trim_ascii_end().ends_with(b"}") && rest.trim_ascii_start().starts_with(b"{\"")
 }
 
 /// How records lie in the text.
@@ -52,6 +61,7 @@ impl Shape {
         let is_whole = first.trim_ascii().ends_with(b"}") || rest.trim_ascii().starts_with(b"{");
         match first {
             [b'{', ..] if is_whole => Self::Lines,
+            _ if begins_mid_line(text) => Self::Lines,
             _ if rest.is_empty() => Self::OneLine,
             _ => Self::Spread,
         }
@@ -76,7 +86,7 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>) -> Scanned {
         return Ok(None);
     }
     let names = paths.iter().map(|path| path.join(".")).collect();
-    let mut columns = match (Columns::find(names, Names::Sample, scan.options), malformed) {
+    let columns = match (Columns::find(names, Names::Sample, scan.request), malformed) {
         (Ok(columns), _) => columns,
         (Err(_), Some((line, problem))) => return Err(unfit(Some(line), problem)),
         (Err(_), None) if paths.is_empty() => {
@@ -85,18 +95,17 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>) -> Scanned {
         (Err(missed), None) => return Err(unfit(None, missed.problem)),
     };
     if scan.frame.is_some() || scan.is_excerpt {
-        columns.require_sure_user(scan.options).map_err(|problem| unfit(None, problem))?;
+        columns.require_sure_user(scan.request.options).map_err(|problem| unfit(None, problem))?;
     }
 
     let unit = if shape == Shape::OneLine { "record" } else { "line" };
-    let layout = Layout { file: file.clone(), unit, numbered: false, columns: columns.clone() };
-    let (layout, picker) = (Arc::new(layout), Picker::new(&columns, &paths));
+    let layout = Arc::new(Layout::new(&file, unit, false, columns.clone()));
+    let picker = Picker::new(&columns, &paths);
     let open_lists = AtomicI64::new(0);
-    let seen = Vec::from_iter(columns.names.iter().map(|_| AtomicBool::new(false)));
     let fetch = |(chunk, marks): &mut (Chunk, Vec<u32>)| {
         chunks.next(chunk, |text| shape.last_record_end(text, marks)).map_err(failed)
     };
-    let end = parse_all(scan, &layout, 1, fetch, |(chunk, marks), rows| {
+    let end = scan.parse_all(&layout, 1, fetch, |(chunk, marks), rows| {
         let (text, mut picker) = (chunk.text(), picker.clone());
         let mut walker = Walker::new(text, shape != Shape::Lines, marks);
         if let Some(problem) = chunk.overlong() {
@@ -104,15 +113,14 @@ pub fn scan(scan: Scan, mut chunks: Chunks<impl Read + Send>) -> Scanned {
         }
         let lines = parse(text, shape, &columns, &mut walker, &mut picker, rows);
         open_lists.fetch_add(walker.open_lists, Relaxed);
-        columns.used().filter(|&i| picker.has_seen(i)).for_each(|i| seen[i].store(true, Relaxed));
+        columns.used().filter(|&i| picker.has_seen(i)).for_each(|i| layout.mark_seen(i));
         lines
     })?;
     if open_lists.into_inner() != 0 {
         let problem = "the list's brackets do not match: is the file cut short?";
         return Err(Error::unsound(layout.place(end, None), problem.into()));
     }
-    columns.awaited.retain(|&(column, _)| !seen[column].load(Relaxed));
-    Ok(Some(columns))
+    Ok(Some(layout.columns_so_far()))
 }
 
 /// The paths of the first records' fields. If no record is whole, also the first fault and its line.
@@ -164,7 +172,7 @@ fn parse(
             }
             Err(expected) => {
                 let line = line(walker, records);
-                let fault = Fault { line, column: None, problem: walker.abandon(expected) };
+                let fault = Fault::new(line, None, walker.abandon(expected));
                 Err(if shape == Shape::Lines { fault } else { return Err(fault) })
             }
         };
@@ -191,8 +199,8 @@ fn overlong(walker: &mut Walker, picker: &mut Picker, problem: String) -> Fault 
     let first_line = walker.lines;
     match walker.record(picker) {
         Err(expected) if !walker.is_near_end() => {
-            Fault { line: walker.lines, column: None, problem: walker.abandon(expected) }
+            Fault::new(walker.lines, None, walker.abandon(expected))
         }
-        _ => Fault { line: first_line, column: None, problem },
+        _ => Fault::new(first_line, None, problem),
     }
 }

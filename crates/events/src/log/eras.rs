@@ -7,11 +7,7 @@ use std::sync::Arc;
 
 use cohortkit_core::Time;
 
-use crate::{
-    BadRow, Batch, Error, Place, Summary,
-    rows::{Layout, Rows},
-    time::display,
-};
+use crate::{BadRow, Batch, Error, Place, Summary, layout::Layout, rows::Rows, time::display};
 
 const MAX_GAP_SECONDS: i64 = 3653 * 86_400;
 

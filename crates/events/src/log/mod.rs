@@ -1,10 +1,13 @@
 //! Reads several sources as one log, and makes the judgements that no single row allows: the order
-//! of its dates, and which of its times are strays. Rows wait in a backlog until they can be judged.
+//! of its dates, which of its times are strays, and which columns it has. Rows wait in a backlog until
+//! they can be judged.
 
+mod choice;
 mod eras;
 
 use std::collections::VecDeque;
 
+use choice::Choice;
 use eras::Eras;
 
 use crate::{Batch, Error, Options, Source, Summary, format, rows::Rows, time::Orders};
@@ -22,8 +25,10 @@ pub fn read(
     options: &Options,
     mut consume: impl FnMut(&Batch) -> cohortkit_core::Result<()> + Send,
 ) -> Result<Summary, Error> {
+    let sources = unpack(sources)?;
+    let mut choice = Choice::new(options, &sources);
     let mut log = Log {
-        options,
+        options: choice.options.clone(),
         consume: &mut consume,
         unfinished: sources.iter().map(Source::again).collect(),
         orders: Orders::default(),
@@ -33,38 +38,44 @@ pub fn read(
         held_bytes: 0,
         summary: Summary::default(),
     };
-    // The fields that no source so far has had, and the first source.
-    let mut absent: Option<(String, Vec<(String, String)>)> = None;
     for source in sources {
-        let (file, is_excerpt) = (source.name.clone(), source.is_excerpt);
-        let scanned = format::scan(source, options, &mut |rows| log.admit(rows).map(|()| true))?;
+        let file = source.name.clone();
+        let is_excerpt = source.is_excerpt;
+        let mut sink = |rows: &mut Rows| log.admit(rows).map(|()| true);
+        let scanned = format::scan(source, &choice.options, &mut sink)?;
         log.unfinished.pop_front();
         let Some(columns) = scanned else {
             log.summary.empty.push(file);
             continue;
         };
+        choice.learn(&file, &columns, is_excerpt);
         let chosen = columns.chosen();
         log.summary.event_column = log.summary.event_column.or(chosen.event.clone());
         if !log.summary.columns.contains(&chosen) {
             log.summary.columns.push(chosen);
         }
-        let awaited =
-            columns.awaited.iter().map(|(i, why)| (columns.names[*i].clone(), why.clone()));
-        let awaited = Vec::from_iter(awaited.filter(|_| !is_excerpt));
-        let (_, absent) = absent.get_or_insert_with(|| (file, awaited.clone()));
-        absent.retain(|(name, _)| awaited.iter().any(|(other, _)| name == other));
     }
-    match (absent, log.summary.empty.first()) {
-        (Some((file, mut absent)), _) if !absent.is_empty() => {
-            Err(Error::Columns { file, line: None, problem: absent.remove(0).1 })
-        }
-        (None, Some(file)) => Err(Error::io(file, "it is empty, so there are no events")),
-        _ => log.finish(),
+    if let ([], [file, ..]) = (&log.summary.columns[..], &log.summary.empty[..]) {
+        return Err(Error::io(file, "it is empty, so there are no events"));
     }
+    choice.require_all_found()?;
+    log.finish()
+}
+
+/// The sources, with each zip archive replaced by its files.
+fn unpack(sources: Vec<Source>) -> Result<Vec<Source>, Error> {
+    let mut files = Vec::new();
+    for source in sources {
+        files.extend(source.unpack()?);
+    }
+    if files.len() > 1 {
+        files.iter_mut().for_each(|file| file.is_one_of_many = true);
+    }
+    Ok(files)
 }
 
 struct Log<'a> {
-    options: &'a Options,
+    options: Options,
     consume: &'a mut (dyn FnMut(&Batch) -> cohortkit_core::Result<()> + Send),
     /// The source being read and those after it. A stream is `None`.
     unfinished: VecDeque<Option<Source<'static>>>,
@@ -120,7 +131,7 @@ impl Log<'_> {
     fn look_ahead(&mut self) -> Result<(), Error> {
         for source in self.unfinished.iter().flatten().filter_map(Source::again) {
             let orders = &mut self.orders;
-            let scanned = format::scan(source, self.options, &mut |rows| {
+            let scanned = format::scan(source, &self.options, &mut |rows| {
                 orders.learn(rows).map(|()| !orders.is_settled())
             });
             if self.orders.is_settled() {

@@ -1,5 +1,7 @@
 //! One column of a row group, and what its values mean.
 
+use std::ops::Range;
+
 use cohortkit_core::Time;
 use parquet::{
     basic::{ConvertedType, LogicalType, TimeUnit, Type},
@@ -21,11 +23,20 @@ pub struct Column {
     meaning: Meaning,
     /// The definition level of a value that is not null.
     present: i16,
-    levels: Vec<i16>,
+    levels: Levels,
+    /// In a column of a map, the entry with which each row begins. Otherwise a row is one entry.
+    row_starts: Vec<usize>,
     /// How many rows were last decoded.
     rows: usize,
-    /// Each row's position among the values, or `usize::MAX`. Empty if no row is null.
+    /// Each entry's position among the values, or `usize::MAX`. Empty if none is null.
     positions: Vec<usize>,
+}
+
+/// Parquet's two numbers for each entry, which say whether it is null and whether it begins a row.
+#[derive(Default)]
+struct Levels {
+    definition: Vec<i16>,
+    repetition: Vec<i16>,
 }
 
 enum Values {
@@ -48,6 +59,8 @@ enum Meaning {
     Unsigned,
     Uuid,
     Date,
+    /// A time of day, in units of this many nanoseconds.
+    Clock(i64),
     /// An integer, over this power of ten.
     Decimal(i128),
     Timestamp {
@@ -65,6 +78,13 @@ impl Meaning {
                 Self::Timestamp { unit: timestamp.unit, is_utc: timestamp.is_adjusted_to_u_t_c }
             }
             (Some(LogicalType::Uuid), _) => Self::Uuid,
+            (_, Old::TIME_MILLIS) => Self::Clock(1_000_000),
+            (_, Old::TIME_MICROS) => Self::Clock(1_000),
+            (Some(LogicalType::Time(time)), _) => Self::Clock(match time.unit {
+                TimeUnit::MILLIS => 1_000_000,
+                TimeUnit::MICROS => 1_000,
+                TimeUnit::NANOS => 1,
+            }),
             (_, Old::TIMESTAMP_MILLIS) => instant(TimeUnit::MILLIS),
             (_, Old::TIMESTAMP_MICROS) => instant(TimeUnit::MICROS),
             (_, Old::DATE) => Self::Date,
@@ -80,7 +100,8 @@ impl Meaning {
     fn of_integer(self, signed: i64, unsigned: u64) -> Value<'static> {
         match self {
             Self::Unsigned => Value::Integer(unsigned.into()),
-            Self::Date => Value::Time(Time::Local(signed.saturating_mul(86_400))),
+            Self::Date => Value::Date(signed.saturating_mul(86_400)),
+            Self::Clock(unit) => Value::Clock(signed.saturating_mul(unit)),
             Self::Decimal(one) => decimal(signed.into(), one),
             Self::Timestamp { unit, is_utc } => {
                 let seconds = match unit {
@@ -131,8 +152,12 @@ impl Column {
         let chunk = group.metadata().column(index);
         let (meaning, present) =
             (Meaning::of(chunk.column_descr()), chunk.column_descr().max_def_level());
+        let is_repeated = chunk.column_descr().max_rep_level() > 0;
         let values = match group.get_column_reader(index)? {
-            _ if chunk.column_type() == Type::BYTE_ARRAY && Texts::can_read(chunk) => {
+            _ if chunk.column_type() == Type::BYTE_ARRAY
+                && !is_repeated
+                && Texts::can_read(chunk) =>
+            {
                 Values::Texts(Texts::new(group.get_column_page_reader(index)?, present))
             }
             ColumnReader::BoolColumnReader(reader) => Values::Bool(Decoded(reader, Vec::new())),
@@ -148,7 +173,15 @@ impl Column {
                 Values::Fixed(Decoded(reader, Vec::new()))
             }
         };
-        Ok(Self { values, meaning, present, levels: Vec::new(), rows: 0, positions: Vec::new() })
+        Ok(Self {
+            values,
+            meaning,
+            present,
+            levels: Levels::default(),
+            row_starts: Vec::new(),
+            rows: 0,
+            positions: Vec::new(),
+        })
     }
 
     /// Passes `skip` rows, and decodes the next `rows`.
@@ -167,23 +200,38 @@ impl Column {
         }?;
         self.rows = rows;
         self.positions.clear();
-        if values < rows {
+        self.row_starts.clear();
+        let entries = levels.repetition.iter().enumerate();
+        self.row_starts.extend(entries.filter(|(_, level)| **level == 0).map(|(entry, _)| entry));
+        if values < levels.definition.len() {
             let mut positions = 0..;
             let position = |&level| {
                 (level == self.present).then(|| positions.next()).flatten().unwrap_or(usize::MAX)
             };
-            self.positions.extend(levels.iter().map(position));
+            self.positions.extend(levels.definition.iter().map(position));
         }
         Ok(())
     }
 
-    /// One of the rows that were last decoded.
+    /// The entries of one of the rows that were last decoded, in a column of a map.
+    pub fn entries(&self, row: usize) -> Range<usize> {
+        let start = |row| self.row_starts.get(row).copied().unwrap_or(self.levels.repetition.len());
+        start(row)..start(row + 1)
+    }
+
+    /// Calls `each` with the value of every row that was last decoded.
+    #[inline(always)]
+    pub fn for_each<'a>(&'a self, each: impl FnMut(Value<'a>)) {
+        self.map_into(&mut (), each);
+    }
+
+    /// One of the entries that were last decoded.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'_> {
         self.value(self.positions.get(row).copied().unwrap_or(row)).unwrap_or(Value::NULL)
     }
 
-    /// Extends `out` with something for each of them. The usual types have loops of their own.
+    /// Extends `out` with something for each row. The usual types have loops of their own.
     #[inline(always)]
     pub fn map_into<'a, T>(
         &'a self,
@@ -233,13 +281,15 @@ impl Column {
 }
 
 impl<T: DataType> Decoded<T> {
-    /// Returns how many of the rows are not null.
-    fn advance(&mut self, skip: usize, rows: usize, levels: &mut Vec<i16>) -> Result<usize> {
+    /// Returns how many of the entries are not null.
+    fn advance(&mut self, skip: usize, rows: usize, levels: &mut Levels) -> Result<usize> {
         let Self(reader, values) = self;
-        levels.clear();
+        let Levels { definition, repetition } = levels;
+        definition.clear();
+        repetition.clear();
         values.clear();
         let skipped = reader.skip_records(skip)?;
-        let (read, ..) = reader.read_records(rows, Some(levels), None, values)?;
+        let (read, ..) = reader.read_records(rows, Some(definition), Some(repetition), values)?;
         if (skipped, read) != (skip, rows) {
             return Err(ParquetError::EOF("the column has fewer rows than its row group".into()));
         }

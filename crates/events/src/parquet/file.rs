@@ -1,10 +1,6 @@
-//! A file that several threads can read at once. Clones of a `File` share one position.
+//! Lets the `parquet` crate read a file from several threads.
 
-use std::{
-    fs::File,
-    io::{self, BufReader, Read, Seek, SeekFrom},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::io::{BufReader, Read};
 
 use bytes::Bytes;
 use parquet::{
@@ -12,35 +8,13 @@ use parquet::{
     file::reader::{ChunkReader, Length},
 };
 
-#[derive(Clone)]
-pub struct SharedFile {
-    file: Arc<Mutex<File>>,
-    size: u64,
-    position: u64,
-}
+use crate::shared_file::SharedFile;
 
 impl SharedFile {
-    pub fn new(file: File) -> Self {
-        Self { size: file.len(), file: Arc::new(Mutex::new(file)), position: 0 }
-    }
-
     fn at(&self, position: u64) -> Self {
-        Self { position, ..self.clone() }
-    }
-
-    /// The file, at this clone's position.
-    fn lock(&self) -> io::Result<MutexGuard<'_, File>> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(self.position))?;
-        Ok(file)
-    }
-}
-
-impl Read for SharedFile {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.lock()?.read(buffer)?;
-        self.position += read as u64;
-        Ok(read)
+        let mut clone = self.clone();
+        clone.position = position;
+        clone
     }
 }
 

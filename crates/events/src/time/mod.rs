@@ -1,8 +1,10 @@
 //! Reads times in any usual form, or in the one that the user describes.
 
+mod custom;
 mod numbers;
 mod order;
 mod written;
+mod zones;
 
 use std::fmt::Display;
 
@@ -11,28 +13,53 @@ use jiff::{
     SignedDuration,
     civil::{Date, DateTime},
     fmt::{strtime, temporal::Pieces},
-    tz::Offset,
+    tz::{Offset, TimeZone},
 };
 pub use order::{Dates, Orders, Readings};
 
-use crate::{error::excerpt, value::Value};
+use crate::{Options, error::excerpt, value::Value};
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
 const DATES: usize = 2048;
 
+/// How much later a day number is if it counts from 1904, as old Mac workbooks do.
+const SECONDS_FROM_1900_TO_1904: i64 = 1462 * 86_400;
+
 /// Reads the times of a column.
 #[derive(Clone)]
 pub struct TimeParser {
     format: Option<String>,
+    /// The zone of times with no offset, unless that is left to the calendar.
+    zone: Option<TimeZone>,
+    /// The zones whose abbreviations are read.
+    known_zones: Vec<TimeZone>,
+    counts_from_1904: bool,
+    /// Whether text in the commonest forms has its usual meaning.
+    reads_common_forms: bool,
+    /// Whether dates with no time of day must be told from times at midnight.
+    tracks_bare_dates: bool,
     /// Dates that were read, each with its day since 1970. Those of five years have a place each.
     dates: Box<[([u8; 10], i32); DATES]>,
     scratch: Vec<u8>,
 }
 
 impl TimeParser {
-    pub fn new(format: Option<String>) -> Self {
-        Self { format, dates: Box::new([([0; 10], 0); DATES]), scratch: Vec::new() }
+    /// `in_utc` says that times with no offset are in UTC, unless the options name their zone.
+    pub fn new(options: &Options, in_utc: bool, counts_from_1904: bool) -> Self {
+        let named_zone = options.input_zone.as_ref().map(|zone| zone.0.clone());
+        let zone = named_zone.or(in_utc.then_some(TimeZone::UTC));
+        let known_zones = options.input_zone.iter().chain(&options.calendar_zone);
+        Self {
+            format: options.time_format.clone(),
+            known_zones: known_zones.map(|zone| zone.0.clone()).collect(),
+            counts_from_1904,
+            reads_common_forms: options.time_format.is_none() && !counts_from_1904,
+            tracks_bare_dates: zone.is_some() || options.needs_hours,
+            zone,
+            dates: Box::new([([0; 10], 0); DATES]),
+            scratch: Vec::new(),
+        }
     }
 
     /// The time, if it has one of the forms of nearly every row of a log.
@@ -40,13 +67,39 @@ impl TimeParser {
     pub fn parse_common(&mut self, value: Value) -> Option<Time> {
         let time = match value {
             Value::Time(time) => Some(time),
-            _ if self.format.is_some() => None,
+            Value::Date(midnight) => Some(Time::Local(midnight)),
+            _ if !self.reads_common_forms => None,
             Value::Text(text) if text.get(4) == Some(&b'-') => self.common_iso(text),
             Value::Text(text) => numbers::parse(text),
             Value::Integer(integer) => u64::try_from(integer).ok().and_then(numbers::whole),
             _ => None,
         };
         time.filter(is_in_range)
+    }
+
+    /// A quick test that must pass before [`is_bare_date`](Self::is_bare_date) is worth asking.
+    #[inline(always)]
+    pub fn may_be_bare_date(&self, time: Time) -> bool {
+        self.tracks_bare_dates && matches!(time, Time::Local(seconds) if seconds % 86_400 == 0)
+    }
+
+    /// Whether a value that was read as a midnight has no time of day written in it.
+    #[inline(never)]
+    pub fn is_bare_date(&mut self, value: Value) -> bool {
+        match (value, &self.format) {
+            (Value::Date(_), _) => true,
+            (Value::Time(_), _) => false,
+            (_, Some(format)) => !custom::has_clock(format),
+            (_, None) => value.text(&mut self.scratch).is_ok_and(|text| !shows_midnight(text)),
+        }
+    }
+
+    /// Makes instants of wall-clock readings, if their zone is known. A date with no time of day is
+    /// that day in every zone, so the rows in `bare_dates` are left as they are.
+    pub fn apply_zone(&self, times: &mut [Time], bare_dates: &[usize]) {
+        if let Some(zone) = &self.zone {
+            zones::apply(zone, times, bare_dates);
+        }
     }
 
     /// Whether text is a time, as opposed to a column's name.
@@ -62,13 +115,15 @@ impl TimeParser {
         by_order: impl FnOnce(Readings, &[u8]),
     ) -> Result<Time, String> {
         let text = value.text(&mut self.scratch)?.trim_ascii();
-        let format = self.format.as_deref().filter(|_| !matches!(value, Value::Time(_)));
+        let is_typed = matches!(value, Value::Time(_) | Value::Date(_));
+        let format = self.format.as_deref().filter(|_| !is_typed);
         let readings = match format {
-            Some(format) => [formatted(format, text); 3],
-            None => written::parse(text).unwrap_or_else(|| {
-                [numbers::parse(text).or_else(|| numbers::scientific(text)).or_else(|| iso(text));
-                    3]
-            }),
+            Some(format) => [custom::parse(format, text, &self.known_zones); 3],
+            None if self.counts_from_1904 && numbers::is_day_number(text) => {
+                let shifted = |time: Time| Time::Local(time.seconds() + SECONDS_FROM_1900_TO_1904);
+                [numbers::parse(text).map(shifted); 3]
+            }
+            None => usual_readings(text, &self.known_zones),
         };
         let valid = readings.map(|time| time.filter(is_in_range));
         let Some(time) = valid.into_iter().flatten().next() else {
@@ -105,6 +160,37 @@ impl TimeParser {
     }
 }
 
+/// The readings of a time in any form that needs no format.
+fn usual_readings(text: &[u8], known_zones: &[TimeZone]) -> Readings {
+    // Web servers put the time in brackets.
+    let text = if let [b'[', inner @ .., b']'] = text { inner } else { text };
+    if let Some(readings) = written::parse(text) {
+        return readings;
+    }
+    if let Some((word, rest)) = zones::split_abbreviation(text)
+        && let Some(readings) = written::parse(rest.as_bytes())
+    {
+        return readings.map(|reading| zones::abbreviated(known_zones, word, reading?));
+    }
+    [numbers::parse(text).or_else(|| numbers::scientific(text)).or_else(|| iso(text)); 3]
+}
+
+/// Whether text is a date such as `01/06/2026` or `13/06/2026`, whose meaning depends on whether
+/// its column has the day or the month first.
+#[cfg(feature = "xlsx")]
+pub fn has_open_order(text: &[u8]) -> bool {
+    let text = text.trim_ascii();
+    text.first().is_some_and(u8::is_ascii_digit)
+        && written::parse(text).is_some_and(|[day_first, month_first, _]| day_first != month_first)
+}
+
+/// Whether text that was read as a midnight says so, as `0:00`, `12 AM` and `T0000` do.
+fn shows_midnight(text: &[u8]) -> bool {
+    let text = text.trim_ascii();
+    let has_compact_clock = text.len() > "2026-06-01".len() && text.ends_with(b"0000");
+    text.contains(&b':') || matches!(text.last(), Some(b'm' | b'M')) || has_compact_clock
+}
+
 /// A time in ISO 8601, or its seconds if no calendar reaches that far.
 pub fn display(time: Time) -> impl Display {
     std::fmt::from_fn(move |f| {
@@ -134,6 +220,17 @@ fn explain(text: &[u8], format: Option<&str>, is_time: bool) -> String {
             let cause = cause.map(|cause| format!(": {}", cause.to_string().escape_debug()));
             let cause = cause.unwrap_or_default();
             format!("the time \"{shown}\" does not fit --time-format {format:?}{cause}")
+        }
+        None if matches!(text, [_, b':', ..] | [_, _, b':', ..]) => format!(
+            "\"{shown}\" is a time of day with no date: join two columns, as in --time date+time"
+        ),
+        None if let Some((word, rest)) = zones::split_abbreviation(text)
+            && written::parse(rest.as_bytes()).is_some() =>
+        {
+            format!(
+                "{word} in \"{shown}\" means different things in different zones: name the one \
+                 that wrote it, such as --input-tz America/Chicago for CST"
+            )
         }
         None => numbers::explain(text).unwrap_or_else(|| {
             format!(
@@ -206,20 +303,6 @@ fn iso(text: &[u8]) -> Option<Time> {
     }
     let clock = pieces.date().to_datetime(pieces.time().unwrap_or_default());
     Some(time_of(clock, pieces.to_numeric_offset()))
-}
-
-fn formatted(format: &str, text: &[u8]) -> Option<Time> {
-    let mut parsed = strtime::parse(format, text).ok()?;
-    if parsed.month().is_some() && parsed.day().is_none() {
-        parsed.set_day(Some(1)).ok()?;
-    }
-    match parsed.timestamp() {
-        Some(instant) => Some(Time::Utc(instant.as_second())),
-        None if parsed.iana_time_zone().is_some() => {
-            Some(Time::Utc(parsed.to_zoned_datetime().ok()?.timestamp().as_second()))
-        }
-        None => Some(time_of(parsed.to_datetime().ok()?, parsed.offset())),
-    }
 }
 
 fn time_of(clock: DateTime, offset: Option<Offset>) -> Time {

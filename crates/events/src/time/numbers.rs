@@ -54,6 +54,11 @@ pub fn whole(number: u64) -> Option<Time> {
     }
 }
 
+/// Whether text has the five digits of a spreadsheet's day number, and perhaps a fraction.
+pub fn is_day_number(text: &[u8]) -> bool {
+    split_digits(text).0.len() == 5
+}
+
 /// Unix time that a float column has written like `1.7803062E9`, unless it may have been rounded.
 pub fn scientific(text: &[u8]) -> Option<Time> {
     let (value, is_rounded) = float(text)?;

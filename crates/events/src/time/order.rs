@@ -109,7 +109,7 @@ impl Orders {
         }
         if !rows.dates.open.is_empty() {
             rows.dates.clear();
-            rows.find_extremes();
+            rows.settle_times();
         }
         true
     }

@@ -59,6 +59,12 @@ pub fn parse(text: &[u8]) -> Option<Readings> {
     Some(midnights([first, second, third])?.map(|midnight| midnight.map(time)))
 }
 
+/// The seconds ahead of UTC, if the whole text is an offset such as `Z`, `UTC` or `+05:45`.
+pub fn offset(text: &[u8]) -> Option<i64> {
+    let mut text = Cursor(text);
+    text.offset().filter(|_| text.0.is_empty())
+}
+
 /// Under each order, as in [`Readings`].
 fn midnights(parts: [Part; 3]) -> Option<[Option<i64>; 3]> {
     use Part::{Month, Number};
