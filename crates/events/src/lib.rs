@@ -43,6 +43,9 @@ pub struct Batch {
     pub users: Ids,
     /// When each happened.
     pub times: Vec<Time>,
+    /// The nanoseconds past each time's second. They only decide the order of named events, so
+    /// there are none unless a column of names was read.
+    pub nanos: Vec<u32>,
     /// What each was, if a column of names was read.
     pub events: Option<Labels>,
     /// A column for each of [`Options::segments`]. A blank or absent value is empty.

@@ -20,7 +20,8 @@ pub enum Value<'a> {
         exact_below: f64,
     },
     Uuid(u128),
-    Time(Time),
+    /// A time, and the nanoseconds past its second.
+    Time(Time, u32),
     /// A date with no time of day, as the seconds from 1970 to its midnight.
     Date(i64),
     /// A time of day, as nanoseconds since midnight.
@@ -61,7 +62,7 @@ impl<'a> Value<'a> {
             }
             Self::Float { value, .. } => write!(out, "{value}"),
             Self::Uuid(uuid) => write!(out, "{}", Id::Uuid(uuid)),
-            Self::Time(time) => write!(out, "{}", time::display(time)),
+            Self::Time(time, _) => write!(out, "{}", time::display(time)),
             Self::Date(midnight) => write!(out, "{}", time::display(Time::Local(midnight))),
             Self::Clock(nanoseconds) => {
                 let since_midnight = jiff::SignedDuration::from_nanos(nanoseconds);

@@ -202,7 +202,7 @@ fn what_cannot_work_is_refused() {
     refuses("--flag page", "--flag");
     refuses("--user who", "who");
     folder.refuses(r#"echo '{"context":{"account_id":9}}' | cohortkit first-seen"#, "--user");
-    folder.refuses(r#"printf 'r":1}\n{"user":1}\n' | cohortkit first-seen"#, "looks like JSON");
+    folder.refuses(r#"printf 'r":1}\n{"user":1}\n' | cohortkit first-seen"#, "line 1: the JSON");
     folder.ok("cohortkit first-seen visits.csv --store file");
     refuses("--store file --backend bloom", "the store's backend is roaring");
 

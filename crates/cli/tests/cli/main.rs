@@ -12,6 +12,7 @@ mod kvrocks;
 mod logs;
 mod plan;
 mod questions;
+mod reading;
 mod redis;
 mod retention;
 mod sample;

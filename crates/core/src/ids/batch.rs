@@ -34,6 +34,15 @@ impl Ids {
         }
     }
 
+    /// Appends integers, faster than one at a time.
+    #[inline]
+    pub fn extend_integers(&mut self, integers: impl Iterator<Item = u64>) {
+        match &mut self.0 {
+            Layout::Integers(all) => all.extend(integers),
+            _ => self.extend(integers),
+        }
+    }
+
     fn push_other(&mut self, id: Id) {
         if let Layout::Mixed(bytes, ends) = &mut self.0 {
             let (kind, content): (_, &[u8]) = match id {

@@ -100,6 +100,7 @@ impl Eras {
         Some(Batch {
             users: batch.users.select(kept.clone()),
             times: kept.clone().map(|row| batch.times[row]).collect(),
+            nanos: kept.clone().filter_map(|row| batch.nanos.get(row).copied()).collect(),
             events: batch.events.as_ref().map(|events| events.select(kept.clone())),
             segments: batch.segments.iter().map(|values| values.select(kept.clone())).collect(),
         })

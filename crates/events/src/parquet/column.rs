@@ -1,298 +1,127 @@
-//! One column of a row group, and what its values mean.
+//! Some rows of one column, as the `parquet` crate's Arrow reader decoded them.
 
-use std::ops::Range;
-
-use cohortkit_core::Time;
-use parquet::{
-    basic::{ConvertedType, LogicalType, TimeUnit, Type},
-    column::reader::{ColumnReader, ColumnReaderImpl},
-    data_type::{
-        BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type,
-        Int64Type, Int96Type,
-    },
-    errors::{ParquetError, Result},
-    file::reader::RowGroupReader,
-    schema::types::ColumnDescriptor,
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, Decimal128Array,
+    FixedSizeBinaryArray, Float32Array, Float64Array, Int64Array, cast::AsArray, types::*,
 };
+use arrow_schema::{DataType, TimeUnit};
 
-use super::texts::Texts;
+use super::meaning::{Meaning, decimal, float};
 use crate::value::Value;
 
 pub struct Column {
     values: Values,
     meaning: Meaning,
-    /// The definition level of a value that is not null.
-    present: i16,
-    levels: Levels,
-    /// In a column of a map, the entry with which each row begins. Otherwise a row is one entry.
-    row_starts: Vec<usize>,
-    /// How many rows were last decoded.
-    rows: usize,
-    /// Each entry's position among the values, or `usize::MAX`. Empty if none is null.
-    positions: Vec<usize>,
-}
-
-/// Parquet's two numbers for each entry, which say whether it is null and whether it begins a row.
-#[derive(Default)]
-struct Levels {
-    definition: Vec<i16>,
-    repetition: Vec<i16>,
+    /// The arrays that have nulls, among this one and the structs that it is inside.
+    with_nulls: Vec<ArrayRef>,
+    len: usize,
 }
 
 enum Values {
-    Bool(Decoded<BoolType>),
-    Int32(Decoded<Int32Type>),
-    Int64(Decoded<Int64Type>),
-    Int96(Decoded<Int96Type>),
-    Float(Decoded<FloatType>),
-    Double(Decoded<DoubleType>),
-    Bytes(Decoded<ByteArrayType>),
-    Fixed(Decoded<FixedLenByteArrayType>),
-    Texts(Texts),
-}
-
-struct Decoded<T: DataType>(ColumnReaderImpl<T>, Vec<T::T>);
-
-#[derive(Clone, Copy, PartialEq)]
-enum Meaning {
-    Plain,
-    Unsigned,
-    Uuid,
-    Date,
-    /// A time of day, in units of this many nanoseconds.
-    Clock(i64),
-    /// An integer, over this power of ten.
-    Decimal(i128),
-    Timestamp {
-        unit: TimeUnit,
-        is_utc: bool,
-    },
-}
-
-impl Meaning {
-    fn of(column: &ColumnDescriptor) -> Self {
-        use ConvertedType as Old;
-        let instant = |unit| Self::Timestamp { unit, is_utc: true };
-        match (column.logical_type_ref(), column.converted_type()) {
-            (Some(LogicalType::Timestamp(timestamp)), _) => {
-                Self::Timestamp { unit: timestamp.unit, is_utc: timestamp.is_adjusted_to_u_t_c }
-            }
-            (Some(LogicalType::Uuid), _) => Self::Uuid,
-            (_, Old::TIME_MILLIS) => Self::Clock(1_000_000),
-            (_, Old::TIME_MICROS) => Self::Clock(1_000),
-            (Some(LogicalType::Time(time)), _) => Self::Clock(match time.unit {
-                TimeUnit::MILLIS => 1_000_000,
-                TimeUnit::MICROS => 1_000,
-                TimeUnit::NANOS => 1,
-            }),
-            (_, Old::TIMESTAMP_MILLIS) => instant(TimeUnit::MILLIS),
-            (_, Old::TIMESTAMP_MICROS) => instant(TimeUnit::MICROS),
-            (_, Old::DATE) => Self::Date,
-            (_, Old::DECIMAL) => {
-                Self::Decimal(10_i128.pow(column.type_scale().clamp(0, 38) as u32))
-            }
-            (_, Old::UINT_32 | Old::UINT_64) => Self::Unsigned,
-            _ => Self::Plain,
-        }
-    }
-
-    #[inline(always)]
-    fn of_integer(self, signed: i64, unsigned: u64) -> Value<'static> {
-        match self {
-            Self::Unsigned => Value::Integer(unsigned.into()),
-            Self::Date => Value::Date(signed.saturating_mul(86_400)),
-            Self::Clock(unit) => Value::Clock(signed.saturating_mul(unit)),
-            Self::Decimal(one) => decimal(signed.into(), one),
-            Self::Timestamp { unit, is_utc } => {
-                let seconds = match unit {
-                    TimeUnit::MILLIS => signed.div_euclid(1_000),
-                    TimeUnit::MICROS => signed.div_euclid(1_000_000),
-                    TimeUnit::NANOS => signed.div_euclid(1_000_000_000),
-                };
-                Value::Time(if is_utc { Time::Utc(seconds) } else { Time::Local(seconds) })
-            }
-            Self::Plain | Self::Uuid => Value::Integer(signed.into()),
-        }
-    }
-
-    #[inline(always)]
-    fn of_bytes(self, bytes: &[u8]) -> Value<'_> {
-        match (self, bytes) {
-            (Self::Uuid, _) if let Some(&uuid) = bytes.as_array() => {
-                Value::Uuid(u128::from_be_bytes(uuid))
-            }
-            (Self::Decimal(one), [first, rest @ ..]) if rest.len() < 16 => {
-                let sign = i128::from(first.cast_signed());
-                decimal(rest.iter().fold(sign, |sum, &byte| sum << 8 | i128::from(byte)), one)
-            }
-            _ => Value::Text(bytes),
-        }
-    }
-}
-
-fn decimal(units: i128, one: i128) -> Value<'static> {
-    match units % one {
-        0 => Value::Integer(units / one),
-        _ => float(units as f64 / one as f64, f64::MANTISSA_DIGITS),
-    }
-}
-
-#[inline(always)]
-fn float(value: f64, bits: u32) -> Value<'static> {
-    let exact_below = (1_u64 << bits) as f64;
-    match value as i64 {
-        _ if value.is_nan() => Value::NULL,
-        whole if whole as f64 == value && value.abs() < exact_below => Value::Integer(whole.into()),
-        _ => Value::Float { value, exact_below },
-    }
+    /// Integers of any width, and the dates and times that are stored as integers.
+    Integers(Int64Array),
+    /// Views leave text in the page that it came in.
+    Bytes(BinaryViewArray),
+    Fixed(FixedSizeBinaryArray),
+    Decimals(Decimal128Array),
+    Floats(Float32Array),
+    Doubles(Float64Array),
+    Booleans(BooleanArray),
+    Nulls,
 }
 
 impl Column {
-    pub fn open(group: &dyn RowGroupReader, index: usize) -> Result<Self> {
-        let chunk = group.metadata().column(index);
-        let (meaning, present) =
-            (Meaning::of(chunk.column_descr()), chunk.column_descr().max_def_level());
-        let is_repeated = chunk.column_descr().max_rep_level() > 0;
-        let values = match group.get_column_reader(index)? {
-            _ if chunk.column_type() == Type::BYTE_ARRAY
-                && !is_repeated
-                && Texts::can_read(chunk) =>
-            {
-                Values::Texts(Texts::new(group.get_column_page_reader(index)?, present))
-            }
-            ColumnReader::BoolColumnReader(reader) => Values::Bool(Decoded(reader, Vec::new())),
-            ColumnReader::Int32ColumnReader(reader) => Values::Int32(Decoded(reader, Vec::new())),
-            ColumnReader::Int64ColumnReader(reader) => Values::Int64(Decoded(reader, Vec::new())),
-            ColumnReader::Int96ColumnReader(reader) => Values::Int96(Decoded(reader, Vec::new())),
-            ColumnReader::FloatColumnReader(reader) => Values::Float(Decoded(reader, Vec::new())),
-            ColumnReader::DoubleColumnReader(reader) => Values::Double(Decoded(reader, Vec::new())),
-            ColumnReader::ByteArrayColumnReader(reader) => {
-                Values::Bytes(Decoded(reader, Vec::new()))
-            }
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                Values::Fixed(Decoded(reader, Vec::new()))
-            }
+    /// Takes the values of `array`, which lies inside the structs in `parents`.
+    pub fn new(array: &ArrayRef, parents: &[ArrayRef], meaning: Meaning) -> Result<Self, String> {
+        let values = match array.data_type() {
+            DataType::Utf8View => Values::Bytes(array.as_string_view().clone().to_binary_view()),
+            DataType::BinaryView => Values::Bytes(array.as_binary_view().clone()),
+            DataType::FixedSizeBinary(_) => Values::Fixed(array.as_fixed_size_binary().clone()),
+            DataType::Decimal128(..) => Values::Decimals(array.as_primitive().clone()),
+            DataType::Float32 => Values::Floats(array.as_primitive().clone()),
+            DataType::Float64 => Values::Doubles(array.as_primitive().clone()),
+            DataType::Boolean => Values::Booleans(array.as_boolean().clone()),
+            DataType::Null => Values::Nulls,
+            other => Values::Integers(integers(array).ok_or_else(|| {
+                format!("its type, {other}, is not read: export the column as text")
+            })?),
         };
-        Ok(Self {
-            values,
-            meaning,
-            present,
-            levels: Levels::default(),
-            row_starts: Vec::new(),
-            rows: 0,
-            positions: Vec::new(),
-        })
+        let with_nulls = parents.iter().chain([array]).filter(|array| array.null_count() > 0);
+        Ok(Self { values, meaning, with_nulls: with_nulls.cloned().collect(), len: array.len() })
     }
 
-    /// Passes `skip` rows, and decodes the next `rows`.
-    pub fn advance(&mut self, skip: usize, rows: usize) -> Result<()> {
-        let levels = &mut self.levels;
-        let values = match &mut self.values {
-            Values::Bool(values) => values.advance(skip, rows, levels),
-            Values::Int32(values) => values.advance(skip, rows, levels),
-            Values::Int64(values) => values.advance(skip, rows, levels),
-            Values::Int96(values) => values.advance(skip, rows, levels),
-            Values::Float(values) => values.advance(skip, rows, levels),
-            Values::Double(values) => values.advance(skip, rows, levels),
-            Values::Bytes(values) => values.advance(skip, rows, levels),
-            Values::Fixed(values) => values.advance(skip, rows, levels),
-            Values::Texts(texts) => texts.advance(skip, rows).map(|()| rows),
-        }?;
-        self.rows = rows;
-        self.positions.clear();
-        self.row_starts.clear();
-        let entries = levels.repetition.iter().enumerate();
-        self.row_starts.extend(entries.filter(|(_, level)| **level == 0).map(|(entry, _)| entry));
-        if values < levels.definition.len() {
-            let mut positions = 0..;
-            let position = |&level| {
-                (level == self.present).then(|| positions.next()).flatten().unwrap_or(usize::MAX)
-            };
-            self.positions.extend(levels.definition.iter().map(position));
-        }
-        Ok(())
-    }
-
-    /// The entries of one of the rows that were last decoded, in a column of a map.
-    pub fn entries(&self, row: usize) -> Range<usize> {
-        let start = |row| self.row_starts.get(row).copied().unwrap_or(self.levels.repetition.len());
-        start(row)..start(row + 1)
-    }
-
-    /// Calls `each` with the value of every row that was last decoded.
-    #[inline(always)]
-    pub fn for_each<'a>(&'a self, each: impl FnMut(Value<'a>)) {
-        self.map_into(&mut (), each);
-    }
-
-    /// One of the entries that were last decoded.
+    /// The value in one row.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Value<'_> {
-        self.value(self.positions.get(row).copied().unwrap_or(row)).unwrap_or(Value::NULL)
-    }
-
-    /// Extends `out` with something for each row. The usual types have loops of their own.
-    #[inline(always)]
-    pub fn map_into<'a, T>(
-        &'a self,
-        out: &mut impl Extend<T>,
-        mut each: impl FnMut(Value<'a>) -> T,
-    ) {
-        let meaning = self.meaning;
-        match &self.values {
-            Values::Int64(all) if self.positions.is_empty() => out.extend(all.1.iter().map(
-                #[inline(always)]
-                |&integer| each(meaning.of_integer(integer, integer.cast_unsigned())),
-            )),
-            Values::Texts(texts) if meaning == Meaning::Plain => out.extend((0..self.rows).map(
-                #[inline(always)]
-                |row| each(Value::Text(texts.rows.get(row).unwrap_or_default())),
-            )),
-            _ => out.extend((0..self.rows).map(
-                #[inline(always)]
-                |row| each(self.get(row)),
-            )),
+        if self.with_nulls.iter().any(|array| array.is_null(row)) {
+            return Value::NULL;
+        }
+        match (&self.values, self.meaning) {
+            (Values::Integers(all), meaning) => meaning.of_integer(all.value(row)),
+            (Values::Bytes(all), meaning) => meaning.of_bytes(all.value(row)),
+            (Values::Fixed(all), meaning) => meaning.of_bytes(all.value(row)),
+            (Values::Decimals(all), Meaning::Decimal(one)) => decimal(all.value(row), one),
+            (Values::Decimals(all), _) => Value::Integer(all.value(row)),
+            (Values::Floats(all), _) => float(all.value(row).into(), f32::MANTISSA_DIGITS),
+            (Values::Doubles(all), _) => float(all.value(row), f64::MANTISSA_DIGITS),
+            (Values::Booleans(all), _) if all.value(row) => Value::Text(b"true"),
+            (Values::Booleans(_), _) => Value::Text(b"false"),
+            (Values::Nulls, _) => Value::NULL,
         }
     }
 
+    /// The stored numbers and their meaning, if every row has an integer of some kind.
+    pub fn integers(&self) -> Option<(&[i64], Meaning)> {
+        match &self.values {
+            Values::Integers(all) if self.with_nulls.is_empty() => {
+                Some((all.values(), self.meaning))
+            }
+            _ => None,
+        }
+    }
+
+    /// Calls `each` with every row's value. Plain text has a loop of its own.
     #[inline(always)]
-    fn value(&self, at: usize) -> Option<Value<'_>> {
-        Some(match &self.values {
-            Values::Bool(all) => {
-                Value::Text(if *all.1.get(at)? { "true" } else { "false" }.as_bytes())
+    pub fn for_each<'a>(&'a self, mut each: impl FnMut(Value<'a>)) {
+        match &self.values {
+            Values::Bytes(all) if self.meaning == Meaning::Plain && self.with_nulls.is_empty() => {
+                for text in all.bytes_iter() {
+                    each(Value::Text(text));
+                }
             }
-            Values::Int32(all) => {
-                let integer = *all.1.get(at)?;
-                self.meaning.of_integer(integer.into(), integer.cast_unsigned().into())
+            _ => {
+                for row in 0..self.len {
+                    each(self.get(row));
+                }
             }
-            Values::Int64(all) => {
-                let integer = *all.1.get(at)?;
-                self.meaning.of_integer(integer, integer.cast_unsigned())
-            }
-            // Spark's timestamp.
-            Values::Int96(all) => Value::Time(Time::Utc(all.1.get(at)?.to_seconds())),
-            Values::Float(all) => float((*all.1.get(at)?).into(), f32::MANTISSA_DIGITS),
-            Values::Double(all) => float(*all.1.get(at)?, f64::MANTISSA_DIGITS),
-            Values::Bytes(all) => self.meaning.of_bytes(all.1.get(at)?.data()),
-            Values::Fixed(all) => self.meaning.of_bytes(all.1.get(at)?.data()),
-            Values::Texts(texts) => self.meaning.of_bytes(texts.rows.get(at)?),
-        })
+        }
     }
 }
 
-impl<T: DataType> Decoded<T> {
-    /// Returns how many of the entries are not null.
-    fn advance(&mut self, skip: usize, rows: usize, levels: &mut Levels) -> Result<usize> {
-        let Self(reader, values) = self;
-        let Levels { definition, repetition } = levels;
-        definition.clear();
-        repetition.clear();
-        values.clear();
-        let skipped = reader.skip_records(skip)?;
-        let (read, ..) = reader.read_records(rows, Some(definition), Some(repetition), values)?;
-        if (skipped, read) != (skip, rows) {
-            return Err(ParquetError::EOF("the column has fewer rows than its row group".into()));
-        }
-        Ok(values.len())
+/// An array's numbers as they are stored, if it has integers, dates or times.
+fn integers(array: &ArrayRef) -> Option<Int64Array> {
+    fn widened<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &ArrayRef) -> Int64Array {
+        array.as_primitive::<T>().unary(Into::into)
     }
+    fn same<T: ArrowPrimitiveType<Native = i64>>(array: &ArrayRef) -> Int64Array {
+        array.as_primitive::<T>().reinterpret_cast()
+    }
+    Some(match array.data_type() {
+        DataType::Int8 => widened::<Int8Type>(array),
+        DataType::Int16 => widened::<Int16Type>(array),
+        DataType::Int32 => widened::<Int32Type>(array),
+        DataType::Int64 => same::<Int64Type>(array),
+        DataType::UInt8 => widened::<UInt8Type>(array),
+        DataType::UInt16 => widened::<UInt16Type>(array),
+        DataType::UInt32 => widened::<UInt32Type>(array),
+        DataType::UInt64 => array.as_primitive::<UInt64Type>().unary(u64::cast_signed),
+        DataType::Date32 => widened::<Date32Type>(array),
+        DataType::Time32(TimeUnit::Millisecond) => widened::<Time32MillisecondType>(array),
+        DataType::Time64(TimeUnit::Microsecond) => same::<Time64MicrosecondType>(array),
+        DataType::Time64(TimeUnit::Nanosecond) => same::<Time64NanosecondType>(array),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => same::<TimestampMillisecondType>(array),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => same::<TimestampMicrosecondType>(array),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => same::<TimestampNanosecondType>(array),
+        _ => return None,
+    })
 }

@@ -1,9 +1,20 @@
 //! What a Parquet file offers to be read: its plain columns, and the entries of its maps.
 
-use parquet::{errors::Result, file::reader::RowGroupReader, schema::types::SchemaDescriptor};
+use std::ops::Range;
 
-use super::column::Column;
-use crate::{Earlier, Event, Options, value::Value};
+use arrow_array::{MapArray, cast::AsArray};
+use parquet::{
+    arrow::{
+        ProjectionMask,
+        arrow_reader::{
+            ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+        },
+    },
+    schema::types::SchemaDescriptor,
+};
+
+use super::{STEP_ROWS, column::Column, meaning::Meaning};
+use crate::{Earlier, Event, Options, shared_file::SharedFile, value::Value};
 
 /// Where a field is in the file, by the numbers of leaf columns.
 pub enum Origin {
@@ -53,43 +64,88 @@ fn named_columns(options: &Options) -> Vec<&String> {
     names
 }
 
-/// A field that is open in one row group.
-pub struct Field {
-    values: Column,
-    /// For an entry of a map, the map's keys and the one that is wanted.
-    lookup: Option<(Column, String)>,
+/// Decodes one field of a slice of a row group, [`STEP_ROWS`] rows at a time.
+pub struct FieldReader<'a> {
+    batches: ParquetRecordBatchReader,
+    origin: &'a Origin,
+    meaning: Meaning,
 }
 
-impl Field {
-    pub fn open(group: &dyn RowGroupReader, origin: &Origin) -> Result<Self> {
-        Ok(match origin {
-            &Origin::Leaf(index) => Self { values: Column::open(group, index)?, lookup: None },
-            Origin::Entry { keys, key } => Self {
-                values: Column::open(group, keys + 1)?,
-                lookup: Some((Column::open(group, *keys)?, key.clone())),
-            },
-        })
-    }
-
-    /// Passes `skip` rows, and decodes the next `rows`.
-    pub fn advance(&mut self, skip: usize, rows: usize) -> Result<()> {
-        if let Some((keys, _)) = &mut self.lookup {
-            keys.advance(skip, rows)?;
+impl<'a> FieldReader<'a> {
+    pub fn open(
+        file: &SharedFile,
+        footer: &ArrowReaderMetadata,
+        origin: &'a Origin,
+        group: usize,
+        rows: &Range<usize>,
+    ) -> Result<Self, String> {
+        let leaves = match *origin {
+            Origin::Leaf(leaf) => leaf..=leaf,
+            Origin::Entry { keys, .. } => keys..=keys + 1,
+        };
+        let schema = footer.parquet_schema();
+        let meaning = Meaning::of(&schema.column(*leaves.end()));
+        let mut builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), footer.clone())
+                .with_projection(ProjectionMask::leaves(schema, leaves))
+                .with_row_groups(vec![group])
+                .with_batch_size(STEP_ROWS);
+        // Selecting rows has a cost, even if all are selected.
+        if rows.len() as i64 != footer.metadata().row_group(group).num_rows() {
+            builder = builder.with_offset(rows.start).with_limit(rows.len());
         }
-        self.values.advance(skip, rows)
+        let batches = builder.build().map_err(|cause| cause.to_string())?;
+        Ok(Self { batches, origin, meaning })
     }
 
-    /// The column, which has a value for each row unless the field is an entry of a map.
-    pub fn column(&self) -> &Column {
-        &self.values
+    /// Decodes the next rows, and fails unless there are this many.
+    pub fn next(&mut self, rows: usize) -> Result<Field<'a>, String> {
+        let batch = self.batches.next().transpose().map_err(|cause| cause.to_string())?;
+        let batch = batch.filter(|batch| batch.num_rows() == rows);
+        let batch = batch.ok_or("the column's rows do not match its row group's")?;
+        // Only the way to the field is projected, so each struct has one child.
+        let mut array = batch.column(0).clone();
+        let mut parents = Vec::new();
+        while let Some(child) = array.as_struct_opt().map(|parent| parent.column(0).clone()) {
+            parents.push(std::mem::replace(&mut array, child));
+        }
+        let Origin::Entry { key, .. } = self.origin else {
+            return Ok(Field {
+                values: Column::new(&array, &parents, self.meaning)?,
+                lookup: None,
+            });
+        };
+        let map = array.as_map_opt().ok_or("it is a list, not a map")?.clone();
+        let keys = Column::new(map.keys(), &[], Meaning::Plain)?;
+        let values = Column::new(map.values(), &[], self.meaning)?;
+        Ok(Field { values, lookup: Some(Lookup { map, keys, key }) })
     }
+}
 
-    /// Its value in one of the rows that were last decoded, unless that row's map lacks the key.
+/// Some decoded rows of a field.
+pub struct Field<'a> {
+    /// It has a value for each row, or for each entry of every row's map.
+    pub values: Column,
+    lookup: Option<Lookup<'a>>,
+}
+
+struct Lookup<'a> {
+    map: MapArray,
+    keys: Column,
+    key: &'a str,
+}
+
+impl Field<'_> {
+    /// Its value in a row, unless that row's map lacks the key.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Option<Value<'_>> {
-        let Some((keys, key)) = &self.lookup else { return Some(self.values.get(row)) };
+        let Some(Lookup { map, keys, key }) = &self.lookup else {
+            return Some(self.values.get(row));
+        };
+        let offsets = map.value_offsets();
+        let mut entries = offsets[row] as usize..offsets[row + 1] as usize;
         let is_wanted =
             |&entry: &usize| matches!(keys.get(entry), Value::Text(text) if text == key.as_bytes());
-        keys.entries(row).find(is_wanted).map(|entry| self.values.get(entry))
+        entries.find(is_wanted).map(|entry| self.values.get(entry))
     }
 }

@@ -1,21 +1,25 @@
 //! Parquet. Only the wanted columns are read, a slice of a row group at a time on every core.
+//!
+//! The `parquet` crate's Arrow reader decodes the pages. With view arrays it measured 6% to 27%
+//! faster than a decoder written for this crate, on 10 million rows and one thread.
 
 mod column;
 mod fields;
 mod file;
-mod runs;
-mod texts;
+mod footer;
+mod meaning;
 mod usual;
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
 
-use fields::{Field, Origin};
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use fields::{Field, FieldReader, Origin};
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 
 use crate::{
     Error,
@@ -29,30 +33,25 @@ use crate::{
 };
 
 /// The most rows in a slice. A page that two slices share is unpacked twice, so they are large.
-const SLICE_ROWS: u64 = 1 << 18;
+const SLICE_ROWS: usize = 1 << 18;
 
 /// The rows that are decoded at a time, to stay in the cache.
 const STEP_ROWS: usize = 2048;
 
-type Reader = SerializedFileReader<SharedFile>;
-
 /// A file that is being read.
 struct Input {
-    reader: Reader,
+    file: SharedFile,
+    footer: ArrowReaderMetadata,
     /// Where each of the layout's own columns is.
     origins: Vec<Origin>,
     layout: Arc<Layout>,
 }
 
-/// A thread's next slice. It keeps its fields open while its slices are of one row group.
+/// Consecutive rows of one row group.
 #[derive(Default)]
-struct Job {
+struct Slice {
     group: usize,
-    rows: Range<u64>,
-    /// The row group that `fields` are in, and their next row.
-    position: Option<(usize, u64)>,
-    /// `None` for a column that is not read.
-    fields: Vec<Option<Field>>,
+    rows: Range<usize>,
 }
 
 pub fn scan(scan: Scan, file: File, progress: &Progress) -> Scanned {
@@ -60,32 +59,33 @@ pub fn scan(scan: Scan, file: File, progress: &Progress) -> Scanned {
     let size = file.size;
     let input = Input::open(&scan, file)?;
 
-    let groups = input.reader.metadata().row_groups().iter();
-    let groups = groups.map(|group| group.num_rows().max(0) as u64);
-    let total = groups.clone().fold(0, u64::saturating_add);
+    let groups = input.footer.metadata().row_groups().iter();
+    let groups = groups.map(|group| group.num_rows().max(0) as usize);
+    let total = groups.clone().fold(0, usize::saturating_add);
     let mut slices = groups.enumerate().flat_map(|(group, rows)| {
         let step = rows.div_ceil(rows.div_ceil(SLICE_ROWS).max(1)).max(1);
-        (0..rows).step_by(step as usize).map(move |start| (group, start..rows.min(start + step)))
+        (0..rows).step_by(step).map(move |start| (group, start..rows.min(start + step)))
     });
-    let fetch = |job: &mut Job| {
+    let fetch = |slice: &mut Slice| {
         let Some((group, rows)) = slices.next() else { return Ok(false) };
-        progress.add((size as f64 * (rows.end - rows.start) as f64 / total as f64) as u64);
-        job.group = group;
-        job.rows = rows;
+        progress.add((size as f64 * rows.len() as f64 / total as f64) as u64);
+        *slice = Slice { group, rows };
         Ok(true)
     };
-    scan.parse_all(&input.layout, 1, fetch, |job, rows| job.parse(&input, rows))?;
+    scan.parse_all(&input.layout, 1, fetch, |slice, rows| slice.parse(&input, rows))?;
     Ok(Some(input.layout.columns_so_far()))
 }
 
 impl Input {
     /// Reads the file's footer, and chooses its columns.
     fn open(scan: &Scan, file: SharedFile) -> Result<Self, Error> {
-        let reader = guarded(|| Reader::new(file)).map_err(|cause| {
-            let problem = format!("it is not a whole Parquet file ({cause}): is it cut short?");
-            Error::io(&scan.file, problem)
-        })?;
-        let schema = reader.metadata().file_metadata().schema_descr();
+        let footer = guarded(|| footer::load(&file).map_err(|cause| cause.to_string())).map_err(
+            |cause| {
+                let problem = format!("it is not a whole Parquet file ({cause}): is it cut short?");
+                Error::io(&scan.file, problem)
+            },
+        )?;
+        let schema = footer.parquet_schema();
         let (names, origins): (_, Vec<_>) =
             fields::list(schema, scan.request.options).into_iter().unzip();
         let unfit = |problem| Error::Columns { file: scan.file.clone(), line: None, problem };
@@ -108,75 +108,60 @@ impl Input {
             }
         }
         let layout = Arc::new(Layout::new(&scan.file, "row", false, columns));
-        Ok(Self { reader, origins, layout })
+        Ok(Self { file, footer, origins, layout })
     }
 }
 
-impl Job {
+impl Slice {
     /// Parses the slice, and returns how many rows it had.
-    fn parse(&mut self, input: &Input, rows: &mut Rows) -> Result<u32, Fault> {
-        let mut skip = self.open_fields(input)?;
-        let count = (self.rows.end - self.rows.start) as u32;
+    fn parse(&self, input: &Input, rows: &mut Rows) -> Result<u32, Fault> {
+        let mut readers = BTreeMap::new();
+        for column in input.layout.columns.used() {
+            let Input { file, footer, origins, .. } = input;
+            let open = || FieldReader::open(file, footer, &origins[column], self.group, &self.rows);
+            readers.insert(column, guarded(open).map_err(|cause| damaged(0, column, &cause))?);
+        }
+        let mut fields = Vec::from_iter(input.origins.iter().map(|_| None));
+        let count = self.rows.len() as u32;
         for first in (0..count).step_by(STEP_ROWS) {
-            let step = STEP_ROWS.min((count - first) as usize);
-            for (column, field) in self.fields.iter_mut().enumerate() {
-                if let Some(field) = field {
-                    guarded(|| field.advance(skip, step))
-                        .map_err(|cause| damaged(first, column, &cause))?;
-                }
+            let lines = first..count.min(first + STEP_ROWS as u32);
+            for (&column, reader) in &mut readers {
+                // Dropping the last rows first lets their page's memory be used again.
+                fields[column] = None;
+                let field = guarded(|| reader.next(lines.len()));
+                fields[column] = Some(field.map_err(|cause| damaged(first, column, &cause))?);
             }
-            skip = 0;
-            self.push_decoded(&input.layout, first..first + step as u32, rows);
+            push_decoded(&fields, &input.layout, lines, rows);
         }
         Ok(count)
     }
+}
 
-    /// Opens the slice's row group if need be, and returns how many rows lie before the slice.
-    fn open_fields(&mut self, input: &Input) -> Result<usize, Fault> {
-        if let Some((group, next_row)) = self.position.replace((self.group, self.rows.end))
-            && group == self.group
-        {
-            return Ok((self.rows.start - next_row) as usize);
-        }
-        self.fields = input.origins.iter().map(|_| None).collect();
-        for column in input.layout.columns.used() {
-            let origin = &input.origins[column];
-            let field = guarded(|| Field::open(&*input.reader.get_row_group(self.group)?, origin));
-            if field.is_err() {
-                // The next slice must not take these fields for open.
-                self.position = None;
-            }
-            self.fields[column] = Some(field.map_err(|cause| damaged(0, column, &cause))?);
-        }
-        Ok(self.rows.start as usize)
+/// Adds the records that were decoded. `fields` has `None` for each column that is not read.
+fn push_decoded(fields: &[Option<Field>], layout: &Layout, lines: Range<u32>, rows: &mut Rows) {
+    let wanted = &layout.columns;
+    let field = |column: usize| fields[column].as_ref().expect("every used field is decoded");
+    // A map's entry is awaited, since no row need have its key.
+    let are_plain_columns = wanted.derived.is_empty() && wanted.awaited.is_empty();
+    if are_plain_columns
+        && usual::push_all(rows, wanted, lines.clone(), |column| &field(column).values)
+    {
+        return;
     }
-
-    /// Adds the records that the fields last decoded.
-    fn push_decoded(&self, layout: &Layout, lines: Range<u32>, rows: &mut Rows) {
-        let wanted = &layout.columns;
-        let field = |column: usize| self.fields[column].as_ref().expect("every used field is open");
-        // A map's entry is awaited, since no row need have its key.
-        let are_plain_columns = wanted.derived.is_empty() && wanted.awaited.is_empty();
-        if are_plain_columns
-            && usual::push_all(rows, wanted, lines.clone(), |column| field(column).column())
-        {
-            return;
-        }
-        for (row, line) in lines.enumerate() {
-            let pushed = rows.push(
-                wanted,
-                line,
-                #[inline(always)]
-                |column| match field(column).get(row) {
-                    Some(value) => {
-                        layout.mark_seen(column);
-                        value
-                    }
-                    None => Value::NULL,
-                },
-            );
-            rows.tally(pushed);
-        }
+    for (row, line) in lines.enumerate() {
+        let pushed = rows.push(
+            wanted,
+            line,
+            #[inline(always)]
+            |column| match field(column).get(row) {
+                Some(value) => {
+                    layout.mark_seen(column);
+                    value
+                }
+                None => Value::NULL,
+            },
+        );
+        rows.tally(pushed);
     }
 }
 
@@ -185,9 +170,9 @@ fn damaged(line: u32, column: usize, cause: &str) -> Fault {
 }
 
 /// The library panics on some damaged files.
-fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, String> {
+fn guarded<T>(read: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     match catch_unwind(AssertUnwindSafe(read)) {
-        Ok(read) => read.map_err(|cause| cause.to_string().escape_debug().to_string()),
+        Ok(read) => read.map_err(|cause| cause.escape_debug().to_string()),
         Err(_) => Err("its data is damaged".into()),
     }
 }

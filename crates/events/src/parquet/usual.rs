@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use cohortkit_core::{Id, Time};
 
-use super::column::Column;
+use super::{column::Column, meaning::Meaning};
 use crate::{
     Batch,
     columns::Columns,
     rows::{Rows, is_utf8},
+    time::{self, TimeParser},
     user,
     value::Value,
 };
@@ -24,11 +25,15 @@ pub fn push_all<'a>(
     let is_usual = wanted.time.is_none_or(|time| push_times(rows, column(time)))
         && push_users(rows, column(wanted.user))
         && wanted.labels().all(|labels| is_all_text(column(labels)));
-    let Batch { users, times, events, segments } = &mut rows.batch;
+    let Batch { users, times, nanos, events, segments } = &mut rows.batch;
     if !is_usual {
         users.truncate(rows.lines.len());
         times.truncate(rows.lines.len());
         return false;
+    }
+    if let (Some(times), Some(_)) = (wanted.time, wanted.event) {
+        let mut scratch = Vec::new();
+        column(times).for_each(|value| nanos.push(time::nanos(value, &mut scratch)));
     }
     for (from, labels) in wanted.labels().zip(events.iter_mut().chain(segments)) {
         column(from).for_each(
@@ -46,22 +51,38 @@ pub fn push_all<'a>(
 }
 
 fn push_times(rows: &mut Rows, column: &Column) -> bool {
+    let Rows { batch, times: parser, .. } = rows;
     let mut is_usual = true;
-    column.map_into(
-        &mut rows.batch.times,
-        #[inline(always)]
-        |value| match rows.times.parse_common(value) {
-            Some(time) if !rows.times.may_be_bare_date(time) => time,
-            _ => {
-                is_usual = false;
-                Time::Utc(0)
-            }
-        },
-    );
+    let mut or_unusual = |time: Option<Time>| {
+        is_usual &= time.is_some();
+        time.unwrap_or(Time::Utc(0))
+    };
+    match column.integers() {
+        Some((all, meaning)) => batch.times.extend(all.iter().map(
+            #[inline(always)]
+            |&integer| or_unusual(usual_time(parser, meaning.of_integer(integer))),
+        )),
+        None => column.for_each(
+            #[inline(always)]
+            |value| batch.times.push(or_unusual(usual_time(parser, value))),
+        ),
+    }
     is_usual
 }
 
+/// The time, unless its form is unusual or it is a bare date whose row must be noted.
+#[inline(always)]
+fn usual_time(parser: &mut TimeParser, value: Value) -> Option<Time> {
+    let time = parser.parse_common(value)?;
+    (!(parser.may_be_bare_date(time) && parser.is_bare_date(value))).then_some(time)
+}
+
 fn push_users(rows: &mut Rows, column: &Column) -> bool {
+    if let Some((all, Meaning::Plain)) = column.integers() {
+        rows.batch.users.extend_integers(all.iter().map(|id| id.cast_unsigned()));
+        // A negative id is text.
+        return all.iter().fold(0, |bits, id| bits | id) >= 0;
+    }
     let mut is_usual = true;
     column.for_each(
         #[inline(always)]

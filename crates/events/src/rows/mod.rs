@@ -14,7 +14,7 @@ use crate::{
     error::excerpt,
     layout::{Extent, Fault, Layout},
     relay::Keeper,
-    time::{Dates, TimeParser},
+    time::{self, Dates, TimeParser},
     user,
     value::Value,
 };
@@ -78,7 +78,8 @@ impl Rows {
     }
 
     pub fn clear(&mut self) {
-        let Batch { users, times, events, segments } = &mut self.batch;
+        let Batch { users, times, nanos, events, segments } = &mut self.batch;
+        nanos.clear();
         users.clear();
         times.clear();
         events.iter_mut().chain(segments).for_each(Labels::clear);
@@ -171,6 +172,9 @@ impl Rows {
         self.batch.users.push(user);
         self.lines.push(line);
         if has_labels {
+            if let (Some(column), Some(_)) = (columns.time, columns.event) {
+                self.batch.nanos.push(time::nanos(field(column), &mut self.scratch));
+            }
             let Batch { events, segments, .. } = &mut self.batch;
             let all = events.iter_mut().chain(segments).zip(&self.labels);
             for (column, (labels, written)) in columns.labels().zip(all) {
@@ -239,6 +243,7 @@ impl Rows {
         size_of::<Self>()
             + self.batch.users.bytes()
             + events
+            + size_of_val(&self.batch.nanos[..])
             + self.label_bytes
             + self.dates.bytes()
     }

@@ -1,6 +1,7 @@
 //! Reads times in any usual form, or in the one that the user describes.
 
 mod custom;
+mod fraction;
 mod numbers;
 mod order;
 mod written;
@@ -9,6 +10,7 @@ mod zones;
 use std::fmt::Display;
 
 use cohortkit_core::Time;
+pub use fraction::nanos;
 use jiff::{
     SignedDuration,
     civil::{Date, DateTime},
@@ -66,7 +68,7 @@ impl TimeParser {
     #[inline(always)]
     pub fn parse_common(&mut self, value: Value) -> Option<Time> {
         let time = match value {
-            Value::Time(time) => Some(time),
+            Value::Time(time, _) => Some(time),
             Value::Date(midnight) => Some(Time::Local(midnight)),
             _ if !self.reads_common_forms => None,
             Value::Text(text) if text.get(4) == Some(&b'-') => self.common_iso(text),
@@ -88,7 +90,7 @@ impl TimeParser {
     pub fn is_bare_date(&mut self, value: Value) -> bool {
         match (value, &self.format) {
             (Value::Date(_), _) => true,
-            (Value::Time(_), _) => false,
+            (Value::Time(..), _) => false,
             (_, Some(format)) => !custom::has_clock(format),
             (_, None) => value.text(&mut self.scratch).is_ok_and(|text| !shows_midnight(text)),
         }
@@ -115,7 +117,7 @@ impl TimeParser {
         by_order: impl FnOnce(Readings, &[u8]),
     ) -> Result<Time, String> {
         let text = value.text(&mut self.scratch)?.trim_ascii();
-        let is_typed = matches!(value, Value::Time(_) | Value::Date(_));
+        let is_typed = matches!(value, Value::Time(..) | Value::Date(_));
         let format = self.format.as_deref().filter(|_| !is_typed);
         let readings = match format {
             Some(format) => [custom::parse(format, text, &self.known_zones); 3],

@@ -186,13 +186,13 @@ fn as_the_exports_of_analytics_products() {
         |user, time, event, country| json!({"event": event, "country": country, "properties": {"time": time, "distinct_id": user, "$user_id": 1, "$insert_id": "a", "timestamp": 0}}),
     );
     let amplitude = records(
-        |user, time, event, country| json!({"user_id": user, "amplitude_id": 1, "uuid": "a", "event_time": written(time, "%F %T.000000"), "client_event_time": 0, "event_type": event, "country": country, "user_properties": {"user_id": 1}}),
+        |user, time, event, country| json!({"user_id": 1, "amplitude_id": user, "uuid": "a", "event_time": written(time, "%F %T.000000"), "client_event_time": 0, "event_type": event, "country": country, "user_properties": {"user_id": 1}}),
     );
     let segment = records(
         |user, time, event, country| json!({"userId": user, "anonymousId": "a", "type": "track", "event": event, "timestamp": iso(time), "receivedAt": 0, "originalTimestamp": 0, "country": country, "properties": {"date": 0}}),
     );
     let posthog = records(
-        |user, time, event, country| json!({"uuid": "a", "distinct_id": user, "person_id": 1, "event": event, "timestamp": iso(time), "created_at": 0, "country": country}),
+        |user, time, event, country| json!({"uuid": "a", "distinct_id": 1, "person_id": user, "event": event, "timestamp": iso(time), "created_at": 0, "country": country}),
     );
     let ga4 = records(
         |user, time, event, country| json!({"event_date": "20260101", "event_timestamp": format!("{time}000000"), "event_name": event, "user_id": 1, "user_pseudo_id": user, "country": country, "event_params": [{"key": "a"}]}),

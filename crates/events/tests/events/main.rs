@@ -1,5 +1,6 @@
 //! One log in many forms gives one answer, and a bad one gives an error that says where.
 
+mod archives;
 mod forms;
 mod json;
 mod log;

@@ -62,7 +62,7 @@ fn an_unsettled_header_lists_the_columns_and_the_flag() {
     assert_refused(read_with(&columns("1", "2"), &b"ada,2026-13-01\n"[..]), "line 1, column 2: ");
     assert_refused(read(" \n"), "empty");
     assert_refused(read("\x7fELF\0\0"), "not CSV");
-    assert_refused(read("PK\x03\x04\0\0"), "unpack it");
+    assert_refused(read("PK\x03\x04\0\0"), "not a whole zip");
     assert_refused(read("BZh91AY"), "unpack it");
 }
 

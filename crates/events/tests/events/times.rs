@@ -63,7 +63,6 @@ fn a_format_reads_what_is_otherwise_refused() {
         "2026-06-01 09830:00",
         "2026-06-01 09:3::00",
         "2026-06-01 13:00 PM",
-        "2026-06-01 09:30 CST",
         "2026-06-01[Asia/Tokyo]",
         "June 2026",
         "20605",
@@ -73,6 +72,7 @@ fn a_format_reads_what_is_otherwise_refused() {
         assert_refused(time(text, None), "--time-format");
     }
     assert_refused(time("1.78031E+12", None), "has been rounded");
+    assert_refused(time("2026-06-01 09:30 CST", None), "--input-tz");
 }
 
 #[test]

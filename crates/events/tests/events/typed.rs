@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cohortkit_core::Time;
-use cohortkit_events::Options;
+use cohortkit_events::{Options, Source};
 use parquet::{
     basic::{Compression, Encoding},
     data_type::{ByteArray, ByteArrayType, Int64Type},
@@ -14,7 +14,7 @@ use parquet::{
     schema::parser::parse_message_type,
 };
 
-use crate::{NINE_THIRTY, assert_refused, columns, fixture, read, read_with};
+use crate::{NINE_THIRTY, assert_refused, columns, fixture, read, read_all, read_with};
 
 #[test]
 fn parquet_types_mean_what_their_text_would() {
@@ -179,4 +179,45 @@ fn a_file_that_is_cut_short_is_an_error() {
             assert_refused(read(&file[..cut]), "cannot read log");
         }
     }
+}
+
+#[test]
+fn a_field_is_found_in_a_map_a_struct_or_a_column_of_json() {
+    let file = fixture("maps.parquet");
+    let values = |name: &str| {
+        let events =
+            read_with(&Options { segments: vec![name.into()], ..Options::default() }, &file[..]);
+        events.map(|events| Vec::from_iter(events.into_iter().flat_map(|event| event.2)))
+    };
+    assert_eq!(values("properties.plan").unwrap(), ["pro", "", "", "free"]);
+    assert_eq!(values("traits.plan").unwrap(), ["pro", "", "", "free"]);
+    assert_eq!(values("device.cores").unwrap(), ["8", "", "", "2"]);
+    assert_refused(values("properties.plna"), "no row's map has that key");
+    assert_refused(values("traits.plna"), "no row has it inside \"traits\"");
+}
+
+#[test]
+fn a_typed_date_is_joined_to_a_typed_time_of_day() {
+    for name in ["maps.parquet", "date-and-time.xlsx"] {
+        assert_eq!(read(fixture(name)).unwrap()[0].1, Time::Local(NINE_THIRTY), "{name}");
+    }
+}
+
+#[test]
+fn a_workbooks_dates_are_read_in_its_own_epoch_and_never_half_swapped() {
+    let expected = read("user,time\na,2026-06-15\nb,2026-06-15").unwrap();
+    assert_eq!(read(fixture("epoch-1904.xlsx")).unwrap(), expected);
+    assert_refused(
+        read(fixture("half-swapped.xlsx")),
+        "row 4, column 2 (time): date cells (row 2) are mixed with day-first",
+    );
+}
+
+#[test]
+fn a_parquet_file_from_before_a_column_was_added_has_blanks_there() {
+    let files = [parquet(&[NINE_THIRTY; 2]), fixture("log-pyarrow.parquet")];
+    let sources = files.iter().map(|file| Source::new("log", &file[..]));
+    let options = Options { segments: vec!["country".into()], ..Options::default() };
+    let (events, _) = read_all(&options, sources.collect()).unwrap();
+    assert_eq!([&events[0].2[0], &events[1].2[0]], ["", "España"]);
 }

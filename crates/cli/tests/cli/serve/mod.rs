@@ -3,6 +3,7 @@
 mod api;
 mod faults;
 mod guards;
+mod ids;
 mod sample;
 
 use std::{
