@@ -1,12 +1,14 @@
-"""A log with events and segments, and each question as DuckDB asks it."""
+"""A log with events and segments, and each question as DuckDB asks it. Funnels also race ClickHouse."""
 
 import csv
 import subprocess
+from pathlib import Path
 
+import chdb
 import duckdb
 
 from logs import ROWS, kept
-from timing import OURS, race, ratio
+from timing import OURS, peak_bytes, race, ratio
 
 # A user has ten events: one on joining, and the rest mostly soon after.
 GENERATE = """
@@ -98,7 +100,7 @@ QUESTIONS = {
     "cities": (f"{DAYS} --offsets 1,7,30 --by city", "cohort,segment,offset", segmented("city")),
     "active": ("active --window 1,7,30", "period,window", ACTIVE),
     "lifecycle": ("lifecycle", "period,group", LIFECYCLE),
-    "funnel": ("funnel --steps view,cart,pay --within 7", "step", FUNNEL),
+    "funnel": ("funnel --steps view,cart,pay --within 7 --order period", "step", FUNNEL),
     "ab": ("ab --by variant", "offset,variant", AB),
 }
 
@@ -109,6 +111,18 @@ STORES = {"store": "ingest --segment country --segment variant", "wide": "ingest
 STORED = [(name, "store") for name in QUESTIONS if name != "cities"] + [("weekly", "wide"), ("cities", "wide")]
 CASES = [f"{name}-{size}" for name in (*QUESTIONS, *STORES) for size in ("10k", "10M")]
 CASES += [f"{name}-{store}" for name, store in STORED]
+
+# The funnel in time order, on the large log as it is and with its rows shuffled.
+TIMED = "funnel --steps view,cart,pay --within 7d"
+ORDERS = {"timed-sorted": "In time order", "timed-shuffled": "Shuffled"}
+CASES += list(ORDERS)
+
+# Only the columns that are used are parsed. Events of one second are taken in the order of the steps.
+WINDOW_FUNNEL = """
+    SELECT countIf(depth >= 1), countIf(depth >= 2), countIf(depth >= 3) FROM (
+      SELECT windowFunnel(7 * 86400)(time, event = 'view', event = 'cart', event = 'pay') AS depth
+      FROM file('{path}', CSVWithNames, 'user_id UUID, time DateTime(\\'UTC\\'), event String')
+      GROUP BY user_id) SETTINGS date_time_input_format = 'best_effort'"""
 
 
 def with_duckdb(statement, *database):
@@ -126,10 +140,43 @@ def loaders(cohortkit, log, store):
     }
 
 
+def generated(folder: Path, size: str) -> Path:
+    return kept(folder / f"events-{size}.csv", lambda path: with_duckdb(GENERATE.format(rows=ROWS[size], path=path)))
+
+
+def measure_timed(case: str, cohortkit: str, folder: Path) -> dict[str, float]:
+    """Each engine's seconds for the funnel in time order, and our peak memory in bytes."""
+    log = generated(folder, "10M")
+    if case == "timed-shuffled":
+        rows = f"FROM read_csv('{log}', all_varchar = true) ORDER BY hash(user_id, time)"
+        log = kept(folder / "events-shuffled-10M.csv", lambda path: with_duckdb(f"COPY ({rows}) TO '{path}'"))
+    command = [cohortkit, *TIMED.split(), str(log), "--format", "csv"]
+
+    def with_cohortkit() -> list[str]:
+        output = subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True)
+        return [row["users"] for row in csv.DictReader(output.splitlines())]
+
+    def with_clickhouse() -> list[str]:
+        return str(chdb.query(WINDOW_FUNNEL.format(path=log), "CSV")).strip().split(",")
+
+    engines = {OURS: with_cohortkit, "ClickHouse": with_clickhouse}
+    seconds = race(case, engines, 5, lambda _, counts: set(enumerate(counts)))
+    return seconds | {"peak": peak_bytes(command)}
+
+
+def timed_row(name: str, result: dict[str, float]) -> str:
+    seconds = {engine: result[engine] for engine in (OURS, "ClickHouse")}
+    times = " | ".join(f"{time:.2f} s" for time in seconds.values())
+    loss = ", a loss" if ratio(seconds) < 1 else ""
+    return f"| {name} | {times} | {ratio(seconds):.1f}×{loss} | {result['peak'] / 1e6:.0f} MB |"
+
+
 def measure(case, cohortkit, folder):
+    if case in ORDERS:
+        return measure_timed(case, cohortkit, folder)
     name, source = case.split("-")
     size = "10M" if source in STORES else source
-    log = kept(folder / f"events-{size}.csv", lambda path: with_duckdb(GENERATE.format(rows=ROWS[size], path=path)))
+    log = generated(folder, size)
     store = source if source in STORES else name
     stores = {OURS: log.with_suffix(f".{store}.cohorts"), "DuckDB": log.with_suffix(".duckdb")}
     if name in STORES:
@@ -184,5 +231,6 @@ def tables(results):
     stored = lambda kind: [row(commands[name], f"{name}-{store}") for name, store in STORED if store == kind]
     return {
         "from_logs": "\n".join(row(command, f"{name}-10k", f"{name}-10M") for name, command in commands.items()),
+        "timed": "\n".join(timed_row(name, results[case]) for case, name in ORDERS.items() if case in results),
         **{store: "\n".join(stored(store)) for store in STORES},
     }

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use cohortkit_core::{
     Capabilities, Error, Estimate, Ids, Key, Period, Result, Sample, Subject, Unit,
@@ -6,7 +6,8 @@ use cohortkit_core::{
 use jiff::civil::Date;
 
 use crate::{
-    Calendar, Timeline,
+    Calendar, LeftOut, Timeline,
+    event_times::EventTimes,
     members::{Members, of_subject},
     subjects::{ACTIVE, SIGNUP},
 };
@@ -25,6 +26,11 @@ pub struct Activity {
     pub(crate) known: Members,
     /// From the timeline's first period, a set for each subject. Signups may outlast the timeline.
     pub(crate) periods: Vec<Vec<Members>>,
+    pub(crate) left_out: LeftOut,
+    /// The needs of the one question that it was recorded for, as text, if there was one.
+    pub(crate) purpose: Option<String>,
+    /// The rows that this question needs in order, if it needs any.
+    pub(crate) times: Option<Arc<EventTimes>>,
 }
 
 /// The days of a log's earliest and latest events, and the day that it was declared to end.
@@ -135,7 +141,7 @@ impl Activity {
 
     /// The users of each period of the timeline, in order.
     pub fn periods(&self) -> impl Iterator<Item = PeriodUsers> {
-        self.timeline.periods().zip(self.firsts(ACTIVE)).enumerate().map(
+        self.timeline.periods().zip(self.firsts(vec![ACTIVE])).enumerate().map(
             |(position, (period, joined))| PeriodUsers {
                 period,
                 active: self.set(position, ACTIVE).to_vec(),
@@ -146,7 +152,7 @@ impl Activity {
 
     /// Each period's cohort: its signups if any were recorded, or else those who were first active.
     pub fn cohorts(&self) -> impl Iterator<Item = Vec<u32>> {
-        self.firsts(self.joining()).take(self.timeline.periods().len())
+        self.firsts(vec![self.joining()]).take(self.timeline.periods().len())
     }
 
     /// The number of the subject that gives cohorts when no event is named.
@@ -160,7 +166,7 @@ impl Activity {
     pub fn sets(&self) -> impl Iterator<Item = (Key, Vec<u32>)> {
         let signups = (0..)
             .map(|position| Key::signup(self.timeline.period(position)))
-            .zip(self.firsts(SIGNUP));
+            .zip(self.firsts(vec![SIGNUP]));
         let known = (Key::Known, self.known.to_vec());
         let recorded = self.periods.iter().enumerate().flat_map(move |(position, sets)| {
             let sets = self.subjects.iter().zip(sets);
@@ -182,6 +188,9 @@ impl Activity {
         if unit == own {
             return Ok(self.clone());
         }
+        if self.purpose.is_some() {
+            return Err(Error::Invalid(format!("the log was recorded for a question in {own}s")));
+        }
         let longer = |position| calendar.period(calendar.start(self.timeline.period(position)));
         let (first, users, mut periods) = (longer(0)?, self.users.len(), Vec::new());
         for (position, sets) in self.periods.iter().enumerate() {
@@ -199,19 +208,34 @@ impl Activity {
             users: self.users.clone(),
             subjects: self.subjects.clone(),
             known: self.known.clone(),
+            purpose: None,
+            times: None,
             ..*self
         })
     }
 
-    /// The users for whom each period was the first with a subject.
-    pub(crate) fn firsts(&self, subject: usize) -> impl Iterator<Item = Vec<u32>> {
+    /// The users for whom each period was the first with any of some subjects, in ascending order.
+    pub(crate) fn firsts(&self, subjects: Vec<usize>) -> impl Iterator<Item = Vec<u32>> {
         let mut seen = vec![0; self.users.len().div_ceil(64)];
         self.known.first_seen(&mut seen);
         (0..self.periods.len().max(self.timeline.periods().len()))
-            .map(move |position| self.set(position, subject).first_seen(&mut seen))
+            .map(move |position| self.any_of(position, &subjects).first_seen(&mut seen))
     }
 
-    fn set(&self, position: usize, subject: usize) -> &Members {
+    /// A period's users who had any of some subjects.
+    pub(crate) fn any_of(&self, position: usize, subjects: &[usize]) -> Cow<'_, Members> {
+        if let [subject] = *subjects {
+            return Cow::Borrowed(self.set(position, subject));
+        }
+        let mut users = Members::default();
+        for &subject in subjects {
+            users.add(self.set(position, subject), self.users.len());
+        }
+        users.settle(self.users.len());
+        Cow::Owned(users)
+    }
+
+    pub(crate) fn set(&self, position: usize, subject: usize) -> &Members {
         self.periods.get(position).and_then(|sets| sets.get(subject)).unwrap_or(Members::NONE)
     }
 }

@@ -1,4 +1,4 @@
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
 use cohortkit_core::{Error, Period, Result, Time, Unit};
 use jiff::{
@@ -11,6 +11,7 @@ use crate::zone::Zone;
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
+pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// Counted from this many weeks before 1970, no time is negative, and dividing is quicker.
 const WEEKS_BEFORE: i32 = 4000;
@@ -239,6 +240,37 @@ impl Calendar {
         are_valid
             .then_some(days)
             .ok_or_else(|| Error::Invalid("a time is outside the years 1900 to 2199".into()))
+    }
+
+    /// The date of a day that is counted from 1970-01-01.
+    pub(crate) fn date_of_day(&self, day: i32) -> Date {
+        self.date(Time::Local(i64::from(day) * DAY))
+    }
+
+    /// Turns times into instants: nanoseconds since 1970 in UTC, which cover [`Time::RANGE`].
+    #[inline]
+    pub(crate) fn instants(&self) -> impl FnMut(Time) -> i64 {
+        let mut offset = self.zone.offsets();
+        move |time| {
+            let seconds = match time {
+                Time::Utc(seconds) => seconds,
+                Time::Local(seconds) => seconds - offset(time),
+            };
+            seconds.saturating_mul(NANOS_PER_SECOND)
+        }
+    }
+
+    /// The [instants](Self::instants) of a period.
+    pub(crate) fn period_instants(&self, period: Period) -> Range<i64> {
+        let next = Period { index: period.index + 1, ..period };
+        let [start, end] = [period, next].map(|period| self.start(period)).map(self.instants());
+        start..end
+    }
+
+    /// The [instants](Self::instants) of a day.
+    pub(crate) fn day_instants(&self, date: Date) -> Range<i64> {
+        let index = self.day(Self::midnight(date)) as i32;
+        self.period_instants(Period { unit: Unit::Day, index })
     }
 
     /// The last period that a date reaches, and whether the date finishes it.

@@ -1,7 +1,9 @@
-use cohortkit_core::{Error, Result, Store, Subject};
+use std::collections::BTreeMap;
+
+use cohortkit_core::{Error, Period, Result, Store, Subject};
 use jiff::civil::Date;
 
-use crate::{Calendar, Timeline};
+use crate::{Calendar, Strays, Timeline, subjects::normal};
 
 /// The most names that an error lists.
 const LISTED: usize = 12;
@@ -17,28 +19,78 @@ pub struct Catalog {
     pub as_of: Date,
     /// The backend's name, for reports.
     pub backend: String,
-    /// The events and segment values that were seen, and [`Subject::Signup`] if signups were.
+    /// The events and segment values that were seen, in normal form, and [`Subject::Signup`] if signups were.
     pub subjects: Vec<Subject>,
     /// Whether [`Activity::load`](crate::Activity::load) filled the store for the question at hand.
     /// Its signup sets are then the cohorts, and it may hold no more of a segment than is needed.
     pub cohorts_are_precomputed: bool,
+    /// The first period that has not been dropped, if any have been.
+    pub horizon: Option<Period>,
+    /// The rows of the log that are in no figure, for reports.
+    pub left_out: LeftOut,
+    /// Whether the store was also given the sets that depend on the order of events.
+    pub knows_order: bool,
+    /// For a subject, the other spellings of it under which the store has sets.
+    pub spellings: BTreeMap<Subject, Vec<Subject>>,
+}
+
+/// The rows of a log that are in no figure.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct LeftOut {
+    /// How many had no user id.
+    pub without_user: u64,
+    /// How many could not be read, and were skipped on request.
+    pub bad: u64,
+    /// Those dated long before the rest.
+    pub early: Option<Strays>,
+    /// Those dated long after the rest.
+    pub late: Option<Strays>,
 }
 
 impl Catalog {
+    /// What a store holds over a timeline that ends on the day `as_of`.
+    ///
+    /// A store may have sets under several spellings of one value. They are read as one.
+    pub fn new(
+        store: &dyn Store,
+        calendar: Calendar,
+        timeline: Timeline,
+        as_of: Date,
+    ) -> Result<Self> {
+        let mut subjects = Vec::new();
+        let mut spellings = BTreeMap::<_, Vec<_>>::new();
+        for stored in store.subjects()? {
+            let subject = normal(&stored);
+            if subject != stored {
+                spellings.entry(subject.clone()).or_default().push(stored);
+            }
+            subjects.push(subject);
+        }
+        subjects.sort();
+        subjects.dedup();
+        Ok(Self {
+            horizon: store.horizon(calendar.unit())?,
+            calendar,
+            timeline,
+            as_of,
+            backend: store.capabilities().backend.into(),
+            subjects,
+            cohorts_are_precomputed: false,
+            left_out: LeftOut::default(),
+            knows_order: false,
+            spellings,
+        })
+    }
+
     /// A store's recorded periods, with the last still running, as of the day that it began.
     pub fn of_store(store: &dyn Store, calendar: Calendar) -> Result<Self> {
         let recorded = store.recorded(calendar.unit())?;
         let (Some(&first), Some(&last)) = (recorded.first(), recorded.last()) else {
             return Err(Error::Invalid(format!("no {} has been recorded", calendar.unit())));
         };
-        Ok(Self {
-            timeline: Timeline::new(first, last.index.abs_diff(first.index) as usize + 1, false)?,
-            as_of: calendar.date(calendar.start(last)),
-            calendar,
-            backend: store.capabilities().backend.into(),
-            subjects: store.subjects()?,
-            cohorts_are_precomputed: false,
-        })
+        let timeline = Timeline::new(first, last.index.abs_diff(first.index) as usize + 1, false)?;
+        let as_of = calendar.date(calendar.start(last));
+        Self::new(store, calendar, timeline, as_of)
     }
 
     /// The events' names, in order.
@@ -65,6 +117,12 @@ impl Catalog {
             Subject::Segment { column, value } if column == of => Some(value),
             _ => None,
         })
+    }
+
+    /// The subject of each of a segment column's values.
+    pub(crate) fn subjects_in(&self, column: &str) -> Vec<Subject> {
+        let subject = |value: &str| Subject::Segment { column: column.into(), value: value.into() };
+        self.values(column).into_iter().map(subject).collect()
     }
 
     /// Whether signups were recorded apart from the events.

@@ -122,15 +122,25 @@ impl Members {
     pub fn to_vec(&self) -> Vec<u32> {
         match self {
             Self::List(list) => list.clone(),
-            Self::Bits(words) => {
+            Self::Bits(_) => {
                 let mut list = Vec::with_capacity(self.len() as usize);
+                self.for_each(|user| list.push(user));
+                list
+            }
+        }
+    }
+
+    #[inline]
+    pub fn for_each(&self, mut visit: impl FnMut(u32)) {
+        match self {
+            Self::List(list) => list.iter().copied().for_each(visit),
+            Self::Bits(words) => {
                 for (index, mut word) in (0_u32..).zip(words.iter().copied()) {
                     while word != 0 {
-                        list.push(index * 64 + word.trailing_zeros());
+                        visit(index * 64 + word.trailing_zeros());
                         word &= word - 1;
                     }
                 }
-                list
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What the questions share: cohorts and segments, as sets of one query.
 
-use std::{ops::Range, rc::Rc};
+use std::ops::Range;
 
 use cohortkit_core::{
     Answer, Error, Estimate, Key, Operation, Period, Query, Result, Sample, SetId, Store, Subject,
@@ -9,11 +9,13 @@ use cohortkit_core::{
 use foldhash::HashMap;
 
 use crate::{
-    BLANK, Calendar, Catalog, MAX_SEGMENT_VALUES, Needs, catalog::require_known, subjects::labelled,
+    BLANK, Catalog, Needs,
+    calendar::NANOS_PER_SECOND,
+    segments::{Condition, Segment, segments},
 };
 
-/// The most combinations of values when breaking down by several columns.
-const MAX_SEGMENTS: usize = 4 * MAX_SEGMENT_VALUES;
+/// What the blank segment is called where the users who also had a value cannot be taken out of it.
+const SOMETIMES_BLANK: &str = "(none on some event)";
 
 /// The most segments times periods. Each takes a kilobyte or two while the query runs.
 const MAX_ROWS: usize = 2_000_000;
@@ -23,12 +25,12 @@ pub struct Planner<'a> {
     pub query: Query,
     /// The cohorts or periods to show.
     pub shown: Range<i32>,
-    /// Each segment's name. With no breakdown there is one, which has none.
-    pub segments: Vec<Option<String>>,
-    /// For each segment, the subjects that its users have in common.
-    conditions: Vec<Rc<[Subject]>>,
-    /// How many of those, from the first, are the filters.
+    /// With no breakdown there is one, which has no name.
+    pub segments: Vec<Segment>,
+    /// How many of each segment's conditions, from the first, are the filters.
     filters: usize,
+    /// The subjects of which any one makes a user active.
+    activity: Vec<Subject>,
     entry: Subject,
     has_signups: bool,
     /// Whether each segment's set holds only members of its period's cohort.
@@ -42,10 +44,12 @@ impl<'a> Planner<'a> {
     pub fn new(store: &'a dyn Store, catalog: &'a Catalog, needs: &Needs) -> Result<Self> {
         needs.check(store.capabilities())?;
         needs.events().try_for_each(|name| catalog.require_event(name))?;
-        let (segments, conditions): (Vec<_>, _) =
-            segments(catalog, needs)?.into_iter().map(|(name, all)| (name, all.into())).unzip();
-        let (shown, entry) =
-            (shown(catalog, needs)?, needs.entry.clone().unwrap_or(Subject::Active));
+        let mut segments = segments(catalog, needs.scope)?;
+        if !catalog.cohorts_are_precomputed && !store.capabilities().supports(Operation::Difference)
+        {
+            rename_blanks(&mut segments, needs, catalog)?;
+        }
+        let shown = shown(catalog, needs)?;
         if segments.len() * shown.len() > MAX_ROWS {
             return Err(Error::TooLarge(format!(
                 "{} segments over {} periods are more rows than the limit of {MAX_ROWS}: \
@@ -54,18 +58,15 @@ impl<'a> Planner<'a> {
                 shown.len()
             )));
         }
-        let (query, filters) = (Query::default(), needs.scope.filters.len());
-        let has_signups = catalog.has_signups();
-        let is_trimmed = catalog.cohorts_are_precomputed && needs.segments_at_entry;
         Ok(Self {
-            query,
+            query: Query::default(),
             shown,
             segments,
-            conditions,
-            filters,
-            entry,
-            has_signups,
-            is_trimmed,
+            filters: needs.scope.filters.len(),
+            activity: needs.activity.clone(),
+            entry: needs.entry.clone().unwrap_or(Subject::Active),
+            has_signups: catalog.has_signups(),
+            is_trimmed: catalog.cohorts_are_precomputed && needs.segments_at_entry,
             store,
             catalog,
         })
@@ -110,7 +111,8 @@ impl<'a> Planner<'a> {
         &self,
         counts: &'c [Option<Estimate>],
     ) -> Vec<(&Option<String>, &'c [Option<Estimate>])> {
-        let segments = self.segments.iter().zip(counts.chunks(counts.len() / self.segments.len()));
+        let names = self.segments.iter().map(|segment| &segment.name);
+        let segments = names.zip(counts.chunks(counts.len() / self.segments.len()));
         let has_users = |counts: &[Option<Estimate>]| counts.iter().copied().any(may_have_users);
         segments.filter(|(name, counts)| name.is_none() || has_users(counts)).collect()
     }
@@ -124,8 +126,61 @@ impl<'a> Planner<'a> {
         self.catalog.timeline.indexes().end
     }
 
+    /// A period's users who had a subject, in any spelling.
     pub fn set(&mut self, subject: &Subject, index: i32) -> SetId {
-        self.query.key(Key::Period(subject.clone(), self.period(index)))
+        let period = self.period(index);
+        self.spelled(subject, |subject| Key::Period(subject, period))
+    }
+
+    /// The same for all the periods that have been dropped.
+    fn earlier(&mut self, subject: &Subject) -> SetId {
+        let unit = self.catalog.calendar.unit();
+        self.spelled(subject, |subject| Key::Earlier(subject, unit))
+    }
+
+    fn spelled(&mut self, subject: &Subject, key: impl Fn(Subject) -> Key) -> SetId {
+        let mut users = self.query.key(key(subject.clone()));
+        for spelling in self.catalog.spellings.get(subject).into_iter().flatten() {
+            let set = self.query.key(key(spelling.clone()));
+            users = self.query.union(users, set);
+        }
+        users
+    }
+
+    /// A period's users who had any of some subjects, of which there is at least one.
+    pub fn any_of(&mut self, subjects: &[Subject], index: i32) -> SetId {
+        self.union_of(subjects, |plan, subject| plan.set(subject, index))
+    }
+
+    fn union_of(
+        &mut self,
+        subjects: &[Subject],
+        set: impl Fn(&mut Self, &Subject) -> SetId,
+    ) -> SetId {
+        let mut users = set(self, &subjects[0]);
+        for subject in &subjects[1..] {
+            let more = set(self, subject);
+            users = self.query.union(users, more);
+        }
+        users
+    }
+
+    /// The users who are in more than one of some sets, unless there are fewer than two sets.
+    pub fn in_two_or_more(&mut self, sets: &[SetId]) -> Option<SetId> {
+        let (&first, rest) = sets.split_first()?;
+        let mut seen = first;
+        let mut repeated = None;
+        for &set in rest {
+            let again = self.query.intersection(set, seen);
+            repeated = Some(repeated.map_or(again, |users| self.query.union(users, again)));
+            seen = self.query.union(seen, set);
+        }
+        repeated
+    }
+
+    /// Everyone who was active in a period.
+    pub fn active(&mut self, index: i32) -> SetId {
+        self.any_of(&self.activity.clone(), index)
     }
 
     /// The period in which the log began, unless periods have been dropped.
@@ -146,7 +201,7 @@ impl<'a> Planner<'a> {
 
     /// Everyone who has had a subject, from before the log began to the timeline's end.
     pub fn ever(&mut self, subject: &Subject) -> Result<SetId> {
-        let earlier = self.query.key(Key::Earlier(subject.clone(), self.catalog.calendar.unit()));
+        let earlier = self.earlier(subject);
         Ok((self.oldest()?..self.end()).fold(earlier, |all, index| {
             let set = self.set(subject, index);
             self.query.union(all, set)
@@ -181,12 +236,16 @@ impl<'a> Planner<'a> {
     /// Those who have the entry's subject in each period, and in none before it.
     fn newcomers(&mut self) -> Result<Vec<SetId>> {
         self.store.capabilities().require(Operation::Difference)?;
-        let (entry, oldest) = (self.entry.clone(), self.oldest()?);
-        let dropped = Key::Earlier(entry.clone(), self.catalog.calendar.unit());
-        let [dropped, known] = [dropped, Key::Known].map(|key| self.query.key(key));
+        let entries = match &self.entry {
+            Subject::Active => self.activity.clone(),
+            event => vec![event.clone()],
+        };
+        let oldest = self.oldest()?;
+        let dropped = self.union_of(&entries, Self::earlier);
+        let known = self.query.key(Key::Known);
         let (mut earlier, mut sets) = (self.query.union(dropped, known), Vec::new());
         for index in oldest.min(self.shown.start)..self.shown.end {
-            let present = self.set(&entry, index);
+            let present = self.any_of(&entries, index);
             if index >= self.shown.start {
                 sets.push(self.query.difference(present, earlier));
             }
@@ -212,7 +271,7 @@ impl<'a> Planner<'a> {
         };
         let (mut needing, mut blanks) = (HashMap::<_, Vec<_>>::default(), Vec::new());
         for segment in all {
-            match self.conditions[segment].last() {
+            match self.segments[segment].conditions.last().map(|condition| &condition.values[0]) {
                 Some(subject @ Subject::Segment { value, .. }) if value != BLANK => {
                     needing.entry(subject).or_default().push(segment);
                 }
@@ -235,49 +294,114 @@ impl<'a> Planner<'a> {
 
     /// The members of a period's cohort who were in a segment then.
     pub fn cohort_in(&mut self, segment: usize, index: i32, cohort: SetId) -> SetId {
-        self.meeting(&self.conditions[segment].clone(), index, cohort)
+        self.meeting(&self.segments[segment].conditions.clone(), index, cohort)
     }
 
     /// The members of a period's cohort whom the filters keep, in whatever segment.
     pub fn filtered(&mut self, index: i32, cohort: SetId) -> SetId {
-        self.meeting(&self.conditions[0].clone()[..self.filters], index, cohort)
+        self.meeting(&self.segments[0].conditions.clone()[..self.filters], index, cohort)
     }
 
-    fn meeting(&mut self, conditions: &[Subject], index: i32, cohort: SetId) -> SetId {
-        conditions.iter().fold(cohort, |members, subject| {
-            let mut carriers = self.set(subject, index);
-            if let Subject::Segment { column, value } = subject
-                && value == BLANK
-                && self.cohorts_are_signups()
-                && self.store.capabilities().supports(Operation::Difference)
-            {
-                // Whoever signed up and did nothing has no value at all.
-                let silent = self.catalog.values(column).into_iter().fold(cohort, |rest, value| {
-                    let set = self.set(&labelled(Some(column), value), index);
-                    self.query.difference(rest, set)
-                });
-                carriers = self.query.union(carriers, silent);
-            }
-            if self.is_trimmed && members == cohort {
+    fn meeting(&mut self, conditions: &[Condition], index: i32, cohort: SetId) -> SetId {
+        let mut members = cohort;
+        for condition in conditions {
+            let carriers = self.carriers(condition, index, cohort);
+            members = if condition.is_negated {
+                self.query.difference(members, carriers)
+            } else if self.is_trimmed && members == cohort {
                 carriers
             } else {
                 self.query.intersection(carriers, members)
+            };
+        }
+        members
+    }
+
+    /// The users who carried any of a condition's values in a period. Of those who had no value,
+    /// it may hold only the ones in `population`.
+    fn carriers(&mut self, condition: &Condition, index: i32, population: SetId) -> SetId {
+        // A loaded log's blank sets already hold only the users who had no value.
+        let must_work_out_blanks = !self.catalog.cohorts_are_precomputed
+            && self.store.capabilities().supports(Operation::Difference);
+        self.union_of(&condition.values, |plan, subject| match subject {
+            Subject::Segment { column, value } if value == BLANK && must_work_out_blanks => {
+                plan.without_value(column, index, population)
             }
+            _ => plan.set(subject, index),
         })
+    }
+
+    /// Those of a population who carried no value of a column in a period.
+    fn without_value(&mut self, column: &str, index: i32, population: SetId) -> SetId {
+        let mut users = population;
+        for subject in self.catalog.subjects_in(column).iter().filter(|it| !is_blank(it)) {
+            let carriers = self.set(subject, index);
+            users = self.query.difference(users, carriers);
+        }
+        users
     }
 
     /// The users who were active in a period, and in a segment then.
     pub fn active_in(&mut self, segment: usize, index: i32) -> SetId {
-        let period = self.period(index);
-        // A value can also come with a signup, which is not activity.
-        let needs_activity = self.conditions[segment].is_empty()
-            || (self.store.capabilities().supports(Operation::Intersection) && self.has_signups);
-        let subjects =
-            self.conditions[segment].iter().chain(needs_activity.then_some(&Subject::Active));
-        let sets = subjects.map(|subject| self.query.key(Key::Period(subject.clone(), period)));
-        let sets = Vec::from_iter(sets);
-        sets[1..].iter().fold(sets[0], |common, &set| self.query.intersection(common, set))
+        let users = self.active_before_negation(segment, index);
+        match self.negated_in(segment, index) {
+            Some(left_out) => self.query.difference(users, left_out),
+            None => users,
+        }
     }
+
+    /// The users who were active in a period and met those of a segment's conditions that are not
+    /// negated.
+    pub fn active_before_negation(&mut self, segment: usize, index: i32) -> SetId {
+        let active = self.active(index);
+        // Carrying a value shows that a user was active, unless it may have come with a signup or
+        // only some events count.
+        let can_intersect = self.store.capabilities().supports(Operation::Intersection);
+        let is_implied = self.activity == [Subject::Active] && !(self.has_signups && can_intersect);
+        let mut users = (!is_implied).then_some(active);
+        for condition in self.segments[segment].conditions.clone().iter() {
+            if !condition.is_negated {
+                let carriers = self.carriers(condition, index, active);
+                users = Some(users.map_or(carriers, |it| self.query.intersection(carriers, it)));
+            }
+        }
+        users.unwrap_or(active)
+    }
+
+    /// Those of them who carried a value that the segment negates, unless it negates none.
+    pub fn negated_in(&mut self, segment: usize, index: i32) -> Option<SetId> {
+        let mut left_out = None;
+        for condition in self.segments[segment].conditions.clone().iter() {
+            if condition.is_negated {
+                let users = self.active_before_negation(segment, index);
+                let carriers = self.carriers(condition, index, users);
+                let carriers = self.query.intersection(carriers, users);
+                left_out = Some(left_out.map_or(carriers, |it| self.query.union(it, carriers)));
+            }
+        }
+        left_out
+    }
+}
+
+/// Whether a subject is the blank value of a segment column.
+pub fn is_blank(subject: &Subject) -> bool {
+    matches!(subject, Subject::Segment { value, .. } if value == BLANK)
+}
+
+/// A store with no difference has only the users who had a blank on some event. That gets its own
+/// name in a breakdown, and is refused as a filter.
+fn rename_blanks(segments: &mut [Segment], needs: &Needs, catalog: &Catalog) -> Result<()> {
+    if needs.scope.filters.iter().flat_map(|filter| filter.subjects()).any(|it| is_blank(&it)) {
+        return Err(Error::Invalid(format!(
+            "a {} store cannot tell who had no value at all, so it cannot filter on {BLANK}: \
+             --by shows those who had a blank on some event",
+            catalog.backend
+        )));
+    }
+    for segment in segments.iter_mut().filter(|segment| segment.name.as_deref() == Some(BLANK)) {
+        segment.name = Some(SOMETIMES_BLANK.into());
+    }
+    Ok(())
 }
 
 /// Whether a count is missing, or could be above 0.
@@ -285,58 +409,24 @@ pub fn may_have_users(count: Option<Estimate>) -> bool {
     count.is_none_or(|count| count.high > 0.0)
 }
 
-fn shown(catalog: &Catalog, needs: &Needs) -> Result<Range<i32>> {
+/// The indexes of the periods that a question shows. Fails if its dates leave none.
+pub fn shown(catalog: &Catalog, needs: &Needs) -> Result<Range<i32>> {
     let (Catalog { calendar, timeline, .. }, scope) = (catalog, needs.scope);
     let all = timeline.indexes();
-    let index = |day, seconds: i64| {
-        let time = Calendar::midnight(day).seconds() + seconds;
-        let time = Time::Local(time.clamp(Time::RANGE.start, Time::RANGE.end - 1));
+    let index = |instant: i64| {
+        let seconds = instant.div_euclid(NANOS_PER_SECOND);
+        let time = Time::Utc(seconds.clamp(Time::RANGE.start, Time::RANGE.end - 1));
         calendar.period(time).map(|period| period.index)
     };
-    let start = scope.from.map_or(Ok(all.start), |day| index(day, 0))?.max(all.start);
-    let end = (scope.to.map_or(Ok(all.end), |day| index(day, 86_399))? + 1).min(all.end);
+    let first = scope.from.map(|day| index(calendar.day_instants(day).start)).transpose()?;
+    let last =
+        scope.to.map(|day| index(calendar.day_instants(day).end.saturating_sub(1))).transpose()?;
+    let start = first.map_or(all.start, |first| first.max(all.start));
+    let end = last.map_or(all.end, |last| all.end.min(last + 1));
     if start >= end {
         let [first, last] = [0, all.len() - 1].map(|at| calendar.label(timeline.period(at)));
         let cause = format!("--from and --to leave nothing: the data runs from {first} to {last}");
         return Err(Error::Invalid(cause));
     }
     Ok(start..end)
-}
-
-/// Each segment's name and conditions.
-fn segments(catalog: &Catalog, needs: &Needs) -> Result<Vec<(Option<String>, Vec<Subject>)>> {
-    let values = |column: &str| {
-        require_known("segment column", column, &catalog.columns())?;
-        let mut values = catalog.values(column);
-        if let (Err(position), true) = (values.binary_search(&BLANK), catalog.has_signups()) {
-            values.insert(position, BLANK);
-        }
-        Ok(values)
-    };
-    let filters = Vec::from_iter(needs.scope.filters.iter().map(|filter| filter.subject()));
-    for filter in &filters {
-        if let Subject::Segment { column, value } = filter {
-            require_known(&format!("{column} called"), value, &values(column)?)?;
-        }
-    }
-    let mut segments = vec![(None::<String>, filters)];
-    for column in &needs.scope.by {
-        let values = values(column)?;
-        if segments.len() * values.len() > MAX_SEGMENTS {
-            return Err(Error::TooLarge(format!(
-                "{} have more combinations than the limit of {MAX_SEGMENTS}: \
-                 keep one value of a column with --where",
-                needs.scope.by.join(" and ")
-            )));
-        }
-        let split = |(name, conditions): &(Option<String>, Vec<Subject>)| {
-            let before = name.as_ref().map(|name| format!("{name} / ")).unwrap_or_default();
-            Vec::from_iter(values.iter().map(|value| {
-                let conditions = [conditions, &[labelled(Some(column), value)][..]].concat();
-                (Some(before.clone() + value), conditions)
-            }))
-        };
-        segments = segments.iter().flat_map(split).collect();
-    }
-    Ok(segments)
 }

@@ -1,9 +1,7 @@
-use std::{fmt, str::FromStr};
-
 use cohortkit_core::{Capabilities, Error, Operation, Result, Store, Subject};
 use jiff::civil::Date;
 
-use crate::{Catalog, subjects::labelled};
+use crate::{Activity, AnyOf, Catalog, Filter, Funnel, subjects::labelled};
 
 /// Something to ask of any store. A question is plain data, so it can be a cache's key.
 pub trait Question {
@@ -15,6 +13,12 @@ pub trait Question {
 
     /// Answers it. Fails if the backend cannot, or if an event, a column or a value is unknown.
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<Self::Answer>;
+
+    /// The same answer as from an exact store, counted straight from a recording, if the question
+    /// has a way to. For a breakdown by many values that is several times quicker.
+    fn tally(&self, _activity: &Activity) -> Result<Option<Self::Answer>> {
+        Ok(None)
+    }
 }
 
 /// Which periods and users a question shows.
@@ -26,7 +30,7 @@ pub struct Scope {
     pub to: Option<Date>,
     /// Segment columns to break down by. Several give each combination of their values.
     pub by: Vec<String>,
-    /// Only the users who are in all these segments.
+    /// Only the users whom all of these keep.
     pub filters: Vec<Filter>,
 }
 
@@ -51,51 +55,35 @@ impl Scope {
     }
 }
 
-/// A segment to keep, written `COLUMN=VALUE`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Filter {
-    /// The column, such as `country`.
-    pub column: String,
-    /// Its value. A blank one is [`BLANK`](crate::BLANK).
-    pub value: String,
-}
-
-impl Filter {
-    pub(crate) fn subject(&self) -> Subject {
-        labelled(Some(&self.column), &self.value)
-    }
-}
-
-impl FromStr for Filter {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (column, value) = text
-            .split_once('=')
-            .ok_or_else(|| Error::Invalid("expected COLUMN=VALUE, such as country=FR".into()))?;
-        Ok(Self { column: column.trim().into(), value: value.trim().into() })
-    }
-}
-
-impl fmt::Display for Filter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.column, self.value)
-    }
-}
-
 /// What a question reads and does, known before any data is.
 #[derive(Debug, Clone)]
 pub struct Needs<'a> {
     pub(crate) scope: &'a Scope,
     /// The activity or events whose sets it reads.
     pub(crate) counted: Vec<Subject>,
+    /// The subjects of which any one makes a user active.
+    pub(crate) activity: Vec<Subject>,
     /// If it has cohorts, the subject whose first occurrence puts a user in one.
+    /// [`Subject::Active`] stands for a recorded signup, or else for any of `activity`.
     pub(crate) entry: Option<Subject>,
     /// Whether it reads segments only in the period in which a user enters a cohort.
     pub(crate) segments_at_entry: bool,
+    /// Whether a segment's value is that of a funnel's first step.
+    pub(crate) segments_on_first_step: bool,
+    /// What it asks about the order of events, where that is known.
+    pub(crate) timed: Option<Timed<'a>>,
     pub(crate) intersections: bool,
     /// Whether it needs true counts of individual users, be they everyone or a sample.
     pub(crate) true_counts: bool,
+}
+
+/// What a question asks that a period's sets cannot tell.
+#[derive(Debug, Clone, Copy)]
+pub enum Timed<'a> {
+    /// Who did a funnel's steps in time order.
+    Steps(&'a Funnel),
+    /// Whose returns, in the period in which they joined, all came before their start.
+    EarlyReturns,
 }
 
 impl<'a> Needs<'a> {
@@ -103,14 +91,53 @@ impl<'a> Needs<'a> {
         if let Some((from, to)) = scope.from.zip(scope.to).filter(|(from, to)| from > to) {
             return Err(Error::Invalid(format!("--from {from} is later than --to {to}")));
         }
+        if let Some(filter) = scope.filters.iter().find(|filter| filter.values.is_empty()) {
+            return Err(Error::Invalid(format!("the filter on {:?} has no values", filter.column)));
+        }
+        let has_negation = scope.filters.iter().any(|filter| filter.is_negated);
         Ok(Self {
             scope,
             counted,
+            activity: vec![Subject::Active],
+            segments_on_first_step: false,
+            timed: None,
             entry: None,
             segments_at_entry: false,
-            intersections: scope.conditions() > 1,
+            intersections: scope.conditions() > 1 || has_negation,
             true_counts: false,
         })
+    }
+
+    /// The needs of a question about who was active, where only some events may count as that.
+    pub(crate) fn of_activity(scope: &'a Scope, did: Option<&AnyOf>) -> Result<Self> {
+        let activity = AnyOf::subjects(did);
+        let mut needs = Self::new(scope, activity.clone())?;
+        needs.intersections |= did.is_some() && scope.conditions() > 0;
+        Ok(Self { activity, ..needs })
+    }
+
+    /// Whether it follows a funnel's steps in time order, where that is known.
+    pub fn follows_steps(&self) -> bool {
+        matches!(self.timed, Some(Timed::Steps(_)))
+    }
+
+    /// Text that is the same for two questions only if one recording can answer both.
+    pub(crate) fn purpose(&self) -> String {
+        format!("{self:?}")
+    }
+
+    /// The subjects whose rows must be kept with their times, if any must.
+    pub(crate) fn timed_subjects(&self) -> Option<Vec<Subject>> {
+        let mut subjects = self.counted.clone();
+        if let Timed::EarlyReturns = self.timed? {
+            subjects.push(self.start());
+        }
+        Some(subjects)
+    }
+
+    /// What a user's start is, if their first activity is not: a start event, or else a signup.
+    pub(crate) fn start(&self) -> Subject {
+        self.entry.clone().filter(|entry| *entry != Subject::Active).unwrap_or(Subject::Signup)
     }
 
     /// The question's scope.

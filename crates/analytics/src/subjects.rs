@@ -1,6 +1,9 @@
 //! Event names and segment values, as the subjects of sets.
 
 use cohortkit_core::{Dictionary, Error, Labels, Result, Subject};
+use foldhash::HashMap;
+
+use crate::values::{event_name, segment_value};
 
 /// The most distinct values in a segment column. Each costs a set in every period.
 pub const MAX_SEGMENT_VALUES: usize = 1024;
@@ -8,20 +11,31 @@ pub const MAX_SEGMENT_VALUES: usize = 1024;
 /// The most distinct event names.
 pub const MAX_EVENT_NAMES: usize = 10_000;
 
-/// What a blank segment value or event name is called.
-pub const BLANK: &str = "(none)";
-
 /// The numbers of the two subjects that have no label.
 pub const ACTIVE: usize = 0;
 pub const SIGNUP: usize = 1;
 
 /// The subject of a label in a segment column, or with no column, of an event's name.
 pub fn labelled(column: Option<&str>, label: &str) -> Subject {
-    let label = Some(label.trim_ascii()).filter(|label| !label.is_empty()).unwrap_or(BLANK).into();
     match column {
-        Some(column) => Subject::Segment { column: column.into(), value: label },
-        None => Subject::Event(label),
+        Some(column) => Subject::Segment { column: column.into(), value: segment_value(label) },
+        None => Subject::Event(event_name(label)),
     }
+}
+
+/// The same subject with its name or value in normal form.
+pub fn normal(subject: &Subject) -> Subject {
+    match subject {
+        Subject::Event(name) => labelled(None, name),
+        Subject::Segment { column, value } => labelled(Some(column), value),
+        Subject::Active | Subject::Signup => subject.clone(),
+    }
+}
+
+/// The subject of a set that is worked out while a log is loaded. No recorded event has it, since
+/// the normal form of a name never begins with a space.
+pub fn derived(description: String) -> Subject {
+    Subject::Event(format!(" {description}"))
 }
 
 /// Fails if a segment column, or with no column the event names, may not have this many labels.
@@ -52,6 +66,8 @@ struct Column {
     labels: Dictionary,
     /// Each label's subject.
     subjects: Vec<u32>,
+    /// The number of each distinct subject. Several labels may be spellings of one.
+    numbers: HashMap<Subject, u32>,
 }
 
 impl Default for Subjects {
@@ -70,17 +86,15 @@ impl Subjects {
             }
         };
         let mut numbers = labels.number(&mut column.labels)?;
-        check_distinct(name, column.labels.ids().len())?;
         for label in column.labels.ids().iter().skip(column.subjects.len()) {
-            // Two labels can be one subject: a blank, and its name spelled out.
             let subject = labelled(name, &label.to_string());
-            let is_twin = || self.all.iter().position(|known| *known == subject);
-            let number =
-                (subject == labelled(name, BLANK)).then(is_twin).flatten().unwrap_or_else(|| {
-                    self.all.push(subject);
-                    self.all.len() - 1
-                });
-            column.subjects.push(number as u32);
+            let is_new = !column.numbers.contains_key(&subject);
+            check_distinct(name, column.numbers.len() + usize::from(is_new))?;
+            let number = column.numbers.entry(subject).or_insert_with_key(|subject| {
+                self.all.push(subject.clone());
+                self.all.len() as u32 - 1
+            });
+            column.subjects.push(*number);
         }
         numbers.iter_mut().for_each(|number| *number = column.subjects[*number as usize]);
         Ok(numbers)

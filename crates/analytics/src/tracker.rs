@@ -112,8 +112,9 @@ impl Tracker {
         let kept = self.units.iter().find(|(calendar, _)| calendar.unit() == unit);
         let (calendar, _) =
             kept.ok_or_else(|| Error::Invalid(format!("{unit}s are not tracked")))?;
-        let catalog = Catalog::of_store(self.store(), calendar.clone())?;
-        Ok(Catalog { as_of: catalog.as_of.max(self.latest.unwrap_or(Date::MIN)), ..catalog })
+        let mut catalog = Catalog::of_store(self.store(), calendar.clone())?;
+        catalog.as_of = catalog.as_of.max(self.latest.unwrap_or(Date::MIN));
+        Ok(catalog)
     }
 
     /// The store.

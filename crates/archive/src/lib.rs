@@ -152,14 +152,10 @@ impl Archive {
                 let periods = ((last.index - first.index) as usize + 1).min(Timeline::MAX_PERIODS);
                 let first = Period { index: last.index + 1 - periods as i32, ..last };
                 let timeline = Timeline::new(first, periods, is_finished)?;
-                return Ok(Catalog {
-                    calendar,
-                    timeline,
-                    as_of: finished.unwrap_or(date(last_day)),
-                    backend: self.store.structure().backend.clone(),
-                    subjects: self.store.subjects()?,
-                    cohorts_are_precomputed: false,
-                });
+                let as_of = finished.unwrap_or(date(last_day));
+                let mut catalog = Catalog::new(&self.store, calendar, timeline, as_of)?;
+                catalog.backend.clone_from(&self.store.structure().backend);
+                return Ok(catalog);
             }
         };
         Err(Error::Invalid(format!("the as-of day cannot be honoured: {refusal}")))

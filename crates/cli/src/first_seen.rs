@@ -24,7 +24,7 @@ const ERROR_RATE: f64 = 0.01;
     mut_arg("delimiter", |flag| flag.conflicts_with("kafka")),
     mut_arg("quote", |flag| flag.conflicts_with("kafka")),
     mut_arg("encoding", |flag| flag.conflicts_with("kafka")),
-    mut_arg("count", |count| count.hide(true)),
+    mut_arg("count", store::without_counting),
     after_help = "Examples:
   tail -f events.jsonl | cohortkit first-seen --known users.txt --only-new
   cohortkit first-seen today.csv --store redis://localhost --event-id event_id > marked.csv
@@ -124,7 +124,11 @@ impl FirstSeen {
 
     /// The store's place, if it is a file that this run is to create.
     fn new_file(&self) -> Result<Option<Place>> {
-        let place = self.store.is_given().then(|| self.store.place()).transpose()?;
+        let place = self.store.is_given().then(|| self.store.place_with_any_timeout());
+        let place = place.transpose()?;
+        if !self.kafka.is_given() {
+            self.store.check_timeout(place.as_ref())?;
+        }
         Ok(place.filter(|place| matches!(place, Place::File(path) if !path.exists())))
     }
 

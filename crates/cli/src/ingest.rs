@@ -20,7 +20,9 @@ const HEADROOM: u64 = 4;
 #[derive(clap::Args)]
 #[command(
     mut_arg("store", |store| store.required(true)),
+    mut_arg("count", store::without_counting),
     mut_arg("files", |files| files.required_unless_present_any(["covers", "from_redis"])),
+    mut_arg("from_redis", |url| url.conflicts_with("event")),
     mut_arg("as_of", |as_of| as_of.hide(true)),
     after_help = "Examples:
   cohortkit ingest june.csv.gz --store users.cohorts --segment country

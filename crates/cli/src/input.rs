@@ -1,7 +1,7 @@
 //! The flags that say how to turn event logs into activity.
 
 use anyhow::{Context, Result, anyhow};
-use cohortkit_analytics::{Activity, Calendar, Date, Recorder, WeekStart};
+use cohortkit_analytics::{Activity, Calendar, Date, EventBatch, Recorder, WeekStart};
 use cohortkit_archive::Definition;
 use cohortkit_core::{Error, Labels, Unit};
 use cohortkit_events::{Batch, Event, Summary};
@@ -9,7 +9,11 @@ use cohortkit_events::{Batch, Event, Summary};
 use crate::{console, keys::Keys, logs::Logs};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Reading events")]
+#[command(
+    next_help_heading = "Reading events",
+    mut_arg("files", |files| files.conflicts_with_all(flags_of::<Keys>())),
+    mut_arg("from_redis", |url| url.conflicts_with_all(flags_of::<Logs>()))
+)]
 pub struct Input {
     #[command(flatten)]
     pub logs: Logs,
@@ -75,8 +79,13 @@ impl Input {
         }
         let calendar = recorder.calendar().clone();
         let summary = self.logs.read(&calendar, event, columns, |batch| {
-            let (events, segments) = (batch.events.as_ref(), segments(columns, batch));
-            recorder.record(&batch.users, &batch.times, events, &segments)
+            recorder.record_batch(EventBatch {
+                users: &batch.users,
+                times: &batch.times,
+                nanos: &batch.nanos,
+                events: batch.events.as_ref(),
+                segments: &segments(columns, batch),
+            })
         })?;
         let activity = recorder.finish().map_err(|error| self.explain(error, &summary))?;
         let (latest, as_of) = (activity.latest_event(), activity.as_of());
@@ -104,6 +113,15 @@ impl Input {
             ),
         }
     }
+}
+
+/// The ids of a group of flags, so that another source of data can refuse them all.
+///
+/// `requires` is not enough for that: clap waives it when what is required conflicts with a flag
+/// that was given, and the flag would then be accepted and have no effect.
+pub fn flags_of<Flags: clap::Args>() -> Vec<clap::Id> {
+    let command = Flags::augment_args(clap::Command::new(""));
+    command.get_arguments().map(|flag| flag.get_id().clone()).collect()
 }
 
 /// A batch's segment values, each with its column's name.

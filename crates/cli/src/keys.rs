@@ -115,7 +115,8 @@ impl Keys {
         }
 
         let _progress = console::progress(|| "Reading keys".into());
-        for (members, found) in [(Members::WereActive, active), (Members::SignedUp, cohorts)] {
+        // A recorder for a question must know of signups before it is given events.
+        for (members, found) in [(Members::SignedUp, cohorts), (Members::WereActive, active)] {
             for (period, keys) in found {
                 for segment in &mut segments {
                     segment.load(&redis, period)?;

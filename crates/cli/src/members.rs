@@ -18,6 +18,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(
     mut_arg("store", |store| store.required(true)),
+    mut_arg("count", store::without_counting),
     after_help = "Example:\n  cohortkit export --store users.cohorts --period week --out weeks.parquet"
 )]
 pub struct Export {
@@ -67,6 +68,7 @@ impl Export {
 #[derive(clap::Args)]
 #[command(
     mut_arg("store", |store| store.required(true)),
+    mut_arg("count", store::without_counting),
     after_help = "Example:\n  cohortkit forget 17850 ada@example.com --store users.cohorts"
 )]
 pub struct Forget {

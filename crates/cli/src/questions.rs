@@ -3,15 +3,10 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
-use cohortkit_analytics::Question;
 use cohortkit_flags::{self as flags, Asks};
 use cohortkit_report::questions::Reportable;
 
-use crate::{
-    console,
-    data::{Data, DataFlags},
-    joining::Joining,
-};
+use crate::{console, data::DataFlags, joining::Joining};
 
 /// Show how many of each cohort came back in each later period
 #[derive(clap::Args)]
@@ -43,9 +38,11 @@ pub struct Lifecycle {
 
 /// Count the users who did each of several events in turn
 ///
-/// A step counts in the same period as the one before it, or later. Order within a period is not known.
+/// On a log the steps are in time order. A store knows no order within a period, so it gives bounds.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cohortkit funnel events.csv --steps view,cart,pay --within 7")]
+#[command(after_help = "Examples:
+  cohortkit funnel events.csv --steps view,cart,pay --within 7d
+  cohortkit funnel events.csv --step 'Viewed, home' --step pay --within 30m --by platform")]
 pub struct Funnel {
     #[command(flatten)]
     pub ask: AskOfCohorts<flags::Funnel>,
@@ -103,14 +100,12 @@ impl<F: Asks<Question: Reportable>> Ask<F> {
 
     fn answer(self, joining: &Joining) -> Result<()> {
         let (unit, question) = self.flags.question();
-        let Data { store, catalog } = self.data.open(unit, &question.needs()?, joining)?;
-        let answer = question.ask(&*store, &catalog)?;
+        let (answer, catalog) = self.data.ask(unit, &question, joining)?;
         let report = question.report(&catalog, &answer);
         if self.format != Format::Table || !io::stdout().is_terminal() {
-            report
-                .warnings()
-                .iter()
-                .for_each(|warning| console::notice(format_args!("note: {warning}")));
+            for warning in report.warnings().iter().chain(&report.stray_warnings()) {
+                console::notice(format_args!("note: {warning}"));
+            }
         }
         match self.format {
             Format::Table => report.write_table(console::output(), console::terminal())?,
@@ -118,8 +113,6 @@ impl<F: Asks<Question: Reportable>> Ask<F> {
             Format::Json => report.write_json(console::output())?,
             Format::Html => console::print(&report.html())?,
         }
-        // The process is about to end, and freeing a breakdown's many sets would only delay that.
-        std::mem::forget(store);
         Ok(())
     }
 }

@@ -23,12 +23,12 @@ pub struct StoreFlags {
     /// Which data set, on Redis [default: default]
     #[arg(long, value_name = "NAME", requires = "store")]
     namespace: Option<String>,
-    /// Where counting is done, on Redis
-    #[arg(long, value_enum, value_name = "WHERE", default_value_t = Count::Fetch, requires = "store")]
-    count: Count,
-    /// The longest wait for Redis to answer, or to come back
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::parse_duration)]
-    timeout: u64,
+    /// Where counting is done, on Redis [default: fetch]
+    #[arg(long, value_enum, value_name = "WHERE", requires = "store")]
+    count: Option<Count>,
+    /// The longest wait for Redis to answer, or to come back [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    timeout: Option<u64>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,13 +45,25 @@ impl StoreFlags {
     }
 
     pub fn options(&self) -> Options {
-        let counting =
-            if matches!(self.count, Count::Server) { Counting::Server } else { Counting::Fetch };
+        let counting = if matches!(self.count, Some(Count::Server)) {
+            Counting::Server
+        } else {
+            Counting::Fetch
+        };
         let namespace = self.namespace.clone().unwrap_or(Options::default().namespace);
-        Options { namespace, counting, timeout: Duration::from_nanos(self.timeout) }
+        let timeout = self.timeout.map_or(Options::default().timeout, Duration::from_nanos);
+        Options { namespace, counting, timeout }
     }
 
+    /// The place, once every flag is known to apply to it.
     pub fn place(&self) -> Result<Place> {
+        let place = self.place_with_any_timeout()?;
+        self.check_timeout(Some(&place))?;
+        Ok(place)
+    }
+
+    /// The same, for a command in which `--timeout` may be for something other than the store.
+    pub fn place_with_any_timeout(&self) -> Result<Place> {
         if !self.is_given() {
             bail!("name the store with --store");
         }
@@ -59,13 +71,30 @@ impl StoreFlags {
         if matches!(place, Place::File(_)) && self.namespace.is_some() {
             bail!("--namespace is for Redis: a file holds one data set");
         }
+        if matches!(place, Place::File(_)) && self.count.is_some() {
+            bail!("--count is for Redis: a file is always counted here");
+        }
         Ok(place)
+    }
+
+    /// Refuses `--timeout` unless the store is on Redis.
+    pub fn check_timeout(&self, place: Option<&Place>) -> Result<()> {
+        if self.timeout.is_some() && !matches!(place, Some(Place::Redis(_))) {
+            bail!("--timeout is for Redis, and no store on Redis is named");
+        }
+        Ok(())
     }
 
     /// The place again, with connections of its own.
     pub fn connect(&self) -> cohortkit_core::Result<Place> {
         Place::at(self.store.as_deref().unwrap_or_default(), &self.options())
     }
+}
+
+/// Hides and refuses `--count`, in a command that counts nothing.
+pub fn without_counting(count: clap::Arg) -> clap::Arg {
+    let refuse = |_: &str| Err::<Count, _>("this command counts nothing: it is for the questions");
+    count.hide(true).value_parser(refuse)
 }
 
 // What is fixed when a store is created, besides its calendar.
@@ -104,6 +133,13 @@ impl Shape {
         let Some(store) = place.open()? else { return Ok((None, None)) };
         require_backend(store.structure(), self.backend.as_deref())?;
         let structure = store.structure().clone();
+        match (self.capacity, structure.capacity) {
+            (Some(_), None) => bail!("--capacity is for --backend bloom"),
+            (Some(asked), Some(stored)) if asked != stored => {
+                bail!("the store's capacity is {stored}, not {asked} (--capacity)")
+            }
+            _ => {}
+        }
         Ok((Some(structure), Archive::open(store)?.map(|archive| archive.definition().clone())))
     }
 

@@ -172,7 +172,7 @@ impl<'a> Dataset<'a> {
     pub fn active(&self, store: &dyn Store) -> Result<ActiveAnswers> {
         let everyone = active_users(store, self.catalog.timeline, self.window)?;
         let by_column = |column| {
-            Active { windows: vec![self.window], scope: Scope::by(column) }
+            Active { windows: vec![self.window], did: None, scope: Scope::by(column) }
                 .ask(store, &self.catalog)
         };
         let columns = self.windows.iter().filter_map(|windows| windows.column.as_ref());

@@ -1,7 +1,10 @@
 #![doc = include_str!("../README.md")]
 
-use cohortkit_analytics::{self as analytics, Date, Filter, Mode, Offset, Question};
+mod values;
+
+use cohortkit_analytics::{self as analytics, AnyOf, Date, Filter, Mode, Offset, Order, Question};
 use cohortkit_core::Unit;
+use values::{Names, Shares, Within};
 
 /// Flags that spell a question.
 pub trait Asks: clap::Args {
@@ -45,6 +48,8 @@ pub struct Active {
     #[arg(long, value_name = "PERIODS", value_delimiter = ',', default_value = "1")]
     window: Vec<usize>,
     #[command(flatten)]
+    did: Did,
+    #[command(flatten)]
     scope: Scope,
 }
 
@@ -52,7 +57,8 @@ impl Asks for Active {
     type Question = analytics::Active;
 
     fn question(self) -> (Unit, Self::Question) {
-        (self.period, analytics::Active { windows: self.window, scope: self.scope.into() })
+        let did = AnyOf::new(self.did.did);
+        (self.period, analytics::Active { windows: self.window, did, scope: self.scope.into() })
     }
 }
 
@@ -64,6 +70,8 @@ pub struct Lifecycle {
     #[arg(long, default_value = "week")]
     period: Unit,
     #[command(flatten)]
+    did: Did,
+    #[command(flatten)]
     cohorts: Cohorts,
 }
 
@@ -72,23 +80,35 @@ impl Asks for Lifecycle {
 
     fn question(self) -> (Unit, Self::Question) {
         let Cohorts { start_event, scope } = self.cohorts;
-        (self.period, analytics::Lifecycle { start_event, scope: scope.into() })
+        let did = AnyOf::new(self.did.did);
+        (self.period, analytics::Lifecycle { start_event, did, scope: scope.into() })
     }
 }
 
 /// The flags of [`analytics::Funnel`].
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(
+    mut_arg("from", |from| from.help("The first day of step 1, or with cohorts, a day of the first cohort")),
+    mut_arg("to", |to| to.help("The last day of step 1, or with cohorts, a day of the last cohort")),
+    mut_arg("by", |by| by.help("Break down by a column's value on step 1, or with cohorts, on joining; repeats"))
+)]
 pub struct Funnel {
     /// hour, day, week or month
     #[arg(long, default_value = "day")]
     period: Unit,
-    /// The events, in order
-    #[arg(long, value_name = "EVENTS", value_delimiter = ',', required = true)]
-    steps: Vec<String>,
-    /// The most periods from the first step to any other; 0 is the same period [default: no limit]
-    #[arg(long, value_name = "PERIODS")]
-    within: Option<usize>,
+    /// The events, in order, as one CSV record
+    #[arg(long, value_name = "EVENTS", required_unless_present = "step")]
+    steps: Vec<Names>,
+    /// One event, taken whole, commas included; repeats
+    #[arg(long, value_name = "EVENT", conflicts_with = "steps")]
+    step: Vec<String>,
+    /// The limit from step 1 to any other: periods, such as 7, or time, such as 30m, 24h or 7d [default: none]
+    #[arg(long, value_name = "LIMIT")]
+    within: Option<Within>,
+    /// time, or period, which lets steps in one period come in any order [default: time on logs; a store has only period]
+    #[arg(long)]
+    order: Option<Order>,
     /// A funnel for each cohort
     #[arg(long)]
     per_cohort: bool,
@@ -100,9 +120,22 @@ impl Asks for Funnel {
     type Question = analytics::Funnel;
 
     fn question(self) -> (Unit, Self::Question) {
-        let Self { period, steps, within, per_cohort, cohorts } = self;
-        let (start_event, scope) = (cohorts.start_event, cohorts.scope.into());
-        (period, analytics::Funnel { steps, within, per_cohort, start_event, scope })
+        let listed = self.steps.into_iter().flat_map(|names| names.0);
+        let (within, within_time) = match self.within {
+            Some(Within::Periods(periods)) => (Some(periods), None),
+            Some(Within::Time(time)) => (None, Some(time)),
+            None => (None, None),
+        };
+        let funnel = analytics::Funnel {
+            steps: listed.chain(self.step).collect(),
+            within,
+            within_time,
+            order: self.order,
+            per_cohort: self.per_cohort,
+            start_event: self.cohorts.start_event,
+            scope: self.cohorts.scope.into(),
+        };
+        (self.period, funnel)
     }
 }
 
@@ -117,9 +150,9 @@ pub struct Ab {
     /// The variant to set the others against [default: the one called control, or the first]
     #[arg(long, value_name = "VALUE")]
     control: Option<String>,
-    /// The intended split, such as old=9,new=1 [default: equal shares]
-    #[arg(long, value_name = "VALUE=WEIGHT", value_delimiter = ',', value_parser = weight)]
-    shares: Vec<(String, u32)>,
+    /// The intended split, such as old=9,new=1; a variant with no share is left out [default: equal shares]
+    #[arg(long, value_name = "VALUE=WEIGHT")]
+    shares: Vec<Shares>,
     /// Periods since joining, such as 1,7,30 or 1-3,4-7
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1,7,30")]
     offsets: Vec<Offset>,
@@ -132,22 +165,23 @@ impl Asks for Ab {
 
     fn question(self) -> (Unit, Self::Question) {
         let Self { period, control, shares, offsets, returns } = self;
+        let shares = shares.into_iter().flat_map(|shares| shares.0).collect();
         (period, analytics::AbTest { retention: returns.retention(offsets), control, shares })
     }
 }
 
-fn weight(text: &str) -> Result<(String, u32), &'static str> {
-    let parse =
-        |(name, weight): (&str, &str)| Some((name.trim().into(), weight.trim().parse().ok()?));
-    let weight = text.rsplit_once('=').and_then(parse);
-    weight.ok_or("expected a variant and a whole number, such as old=9")
+#[derive(clap::Args)]
+struct Did {
+    /// Count only this event as activity; given again, any of them [default: every event]
+    #[arg(long, value_name = "EVENT")]
+    did: Vec<String>,
 }
 
 #[derive(clap::Args)]
 struct Returns {
-    /// The event that counts as coming back [default: any]
+    /// The event that counts as coming back; given again, any of them [default: every event]
     #[arg(long, value_name = "EVENT")]
-    return_event: Option<String>,
+    return_event: Vec<String>,
     /// on: a return in that period; on-or-after: in that period or any later one
     #[arg(long, default_value = "on")]
     mode: Mode,
@@ -158,6 +192,7 @@ struct Returns {
 impl Returns {
     fn retention(self, offsets: Vec<Offset>) -> analytics::Retention {
         let Self { return_event, mode, cohorts: Cohorts { start_event, scope } } = self;
+        let return_event = AnyOf::new(return_event);
         analytics::Retention { start_event, return_event, mode, offsets, scope: scope.into() }
     }
 }
@@ -177,8 +212,8 @@ struct Scope {
     /// Break down by a column's values; given again, by each combination
     #[arg(long, value_name = "COLUMN")]
     by: Vec<String>,
-    /// Keep the users who carried a value; given again, those who carried all
-    #[arg(long = "where", value_name = "COLUMN=VALUE")]
+    /// Keep some users: COL=VALUE, COL!=VALUE, 'COL in A,B' or 'COL not in A,B'; given again, all must hold
+    #[arg(long = "where", value_name = "FILTER")]
     filters: Vec<Filter>,
     /// A day of the first cohort or period to show; earlier events still decide who is new
     #[arg(long, value_name = "DATE")]

@@ -4,9 +4,9 @@
 const POLL_MS = 2000;
 const VIEWS = {
   retention: { period: "week", fields: ["start-event", "return-event", "mode", "offsets"] },
-  active: { period: "day", fields: ["window"] },
-  lifecycle: { period: "week", fields: ["start-event"] },
-  funnel: { period: "day", fields: ["steps", "within"] },
+  active: { period: "day", fields: ["did", "window"] },
+  lifecycle: { period: "week", fields: ["did", "start-event"] },
+  funnel: { period: "day", fields: ["step", "within"] },
   ab: { period: "day", fields: ["control", "return-event", "offsets"] },
 };
 // These stay as they are from one view to the next.
@@ -46,6 +46,10 @@ function question() {
   const query = new URLSearchParams(location.search);
   const view = Object.hasOwn(VIEWS, query.get("view")) ? query.get("view") : "retention";
   query.delete("view");
+  // Each step has its own parameter, so that a name may hold a comma. A list is one CSV record.
+  const items = (list) => [...list.matchAll(/"((?:[^"]|"")*)"|[^,]+/g)].map(([whole, quoted]) => quoted?.replaceAll('""', '"') ?? whole);
+  query.getAll("steps").flatMap(items).forEach((step) => query.append("step", step));
+  query.delete("steps");
   const usual = (name, value) => value && !query.has(name) && query.set(name, value);
   const { period } = VIEWS[view];
   usual("period", store.periods.includes(period) ? period : store.periods[0]);
@@ -66,21 +70,24 @@ function drawControls() {
   };
   // One picker for each value that is chosen, and one for a further value.
   const several = (name, values, describe) =>
-    [...query.getAll(name).flatMap((it) => (name === "steps" ? it.split(",") : it)), ""].map((value, at) => {
+    [...query.getAll(name), ""].map((value, at) => {
       const [text, blank] = describe(at);
       return select(text, name, values, blank, value);
     });
   const columns = Object.keys(store.segments);
-  const filters = columns.flatMap((column) => store.segments[column].map((value) => `${column}=${value}`));
+  const filtersWith = (operator) => columns.flatMap((column) => store.segments[column].map((value) => column + operator + value));
+  const filters = ["=", "!="].flatMap(filtersWith);
+  const anyOf = (text, name) => (store.events.length ? several(name, store.events, (at) => (at ? ["Or", "Nothing else"] : [text, "Any event"])) : []);
   const event = (text, name) => (store.events.length ? select(text, name, store.events, "Any event") : []);
   const own = {
     "start-event": () => event("Joins with", "start-event"),
-    "return-event": () => event("Returns with", "return-event"),
+    "return-event": () => anyOf("Returns with", "return-event"),
+    did: () => anyOf("Active with", "did"),
     mode: () => select("Counts", "mode", ["on", "on-or-after"]),
     offsets: () => input("Offsets", "offsets", "text", view === "ab" ? "1,7,30" : "All"),
     window: () => input("Windows", "window", "text", "1"),
-    steps: () => several("steps", store.events, (at) => [`Step ${at + 1}`, "None"]),
-    within: () => input("Within periods", "within", "text", "No limit"),
+    step: () => several("step", store.events, (at) => [`Step ${at + 1}`, "None"]),
+    within: () => input("Within", "within", "text", "Periods, or 24h"),
     control: () => select("Control", "control", columns.includes(query.get("by")) ? store.segments[query.get("by")] : [], "Automatic"),
   };
   const segments = [
@@ -131,7 +138,7 @@ async function drawAnswer(signal) {
     const example = `curl ${new URL("api/events", location)}${token} -d '${event}'`;
     return say("empty", "No events yet", "Post one, and it will appear here.", element("code", {}, example));
   }
-  if (view === "funnel" && !query.has("steps")) {
+  if (view === "funnel" && !query.has("step")) {
     const advice = store.events.length ? "Pick its events, in order, above." : "This store has no event names to make them of.";
     return say("empty", "A funnel needs steps", advice);
   }

@@ -1,14 +1,22 @@
-use cohortkit_core::{Error, Estimate, Result, Sample, SetId, Store};
+use cohortkit_core::{Error, Estimate, Key, Result, Sample, SetId, Store, Subject};
 
+use super::retention::Exclusions;
 use crate::{
     BLANK, Catalog, Difference, Needs, Offset, Proportion, Question, Retention, Scope, State,
-    catalog::require_known, planner::Planner, statistics::split_p_value, subjects::labelled,
+    catalog::require_known,
+    event_times::{EventTimes, Row},
+    planner::Planner,
+    question::Timed,
+    segment_value,
+    statistics::split_p_value,
+    subjects::{derived, labelled},
 };
 
 /// Whether an experiment's variants retain their users differently.
 ///
 /// A user's variant is their value of a segment column in the period in which they joined. An exact
-/// backend or a sample can answer, and a sketch cannot.
+/// backend or a sample can answer, and a sketch cannot. On a log that was recorded
+/// [for this question](crate::Recorder::for_question), a return before the user's start does not count.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct AbTest {
     /// What counts as retained. Its scope breaks down by one column, which holds the variants, and
@@ -17,7 +25,8 @@ pub struct AbTest {
     /// The variant that the others are set against. By default the one called `control`, or else
     /// the first in order.
     pub control: Option<String>,
-    /// The weight that each variant was meant to have. With none, they are equal.
+    /// The weight that each variant was meant to have. With none, they are equal. Otherwise a
+    /// variant that has no weight is left out of the test.
     pub shares: Vec<(String, u32)>,
 }
 
@@ -32,6 +41,10 @@ pub struct AbResult {
     pub in_two_variants: Option<u64>,
     /// The users left out for having had no variant when they joined, unless that is missing.
     pub in_no_variant: Option<u64>,
+    /// The variants that were left out for having no share. They have no outcomes.
+    pub without_share: Vec<Variant>,
+    /// Whether offset 0 is an upper bound, since it may count returns from before a user's start.
+    pub may_count_early_returns: bool,
     /// The chance of a split at least this far from the shares, by the chi-squared test.
     pub split_p_value: Option<f64>,
     /// The sample that was tested, if there was one. Every count here is then of its users alone,
@@ -81,30 +94,75 @@ impl AbTest {
 
     /// Everyone who has been seen in two variants.
     fn mixed(&self, plan: &mut Planner, variants: &[&str]) -> Result<Option<SetId>> {
-        let (mut seen, mut mixed) = (None, None);
-        for variant in variants {
-            let ever = plan.ever(&labelled(Some(&self.retention.scope.by[0]), variant))?;
-            if let Some(seen) = seen {
-                let both = plan.query.intersection(ever, seen);
-                mixed = Some(mixed.map_or(both, |mixed| plan.query.union(mixed, both)));
-            }
-            seen = Some(seen.map_or(ever, |seen| plan.query.union(seen, ever)));
-        }
-        Ok(mixed)
+        let column = &self.retention.scope.by[0];
+        let ever = variants.iter().map(|variant| plan.ever(&labelled(Some(column), variant)));
+        let ever = ever.collect::<Result<Vec<_>>>()?;
+        Ok(plan.in_two_or_more(&ever))
     }
 
-    /// Each variant's share. With shares given, every variant that has users needs one.
-    fn weigh(&self, variants: &mut [Variant]) -> Result<()> {
-        for variant in variants.iter_mut().filter(|_| !self.shares.is_empty()) {
-            let weight =
-                self.shares.iter().find(|(name, weight)| *name == variant.name && *weight > 0);
-            let unlisted = || Error::Invalid(format!("--shares gives {:?} no share", variant.name));
-            variant.share = weight.ok_or_else(unlisted)?.1.into();
-        }
-        let total: f64 = variants.iter().map(|variant| variant.share).sum();
-        variants.iter_mut().for_each(|variant| variant.share /= total);
-        Ok(())
+    /// Whether an offset includes the period of joining, in which a return can precede the start.
+    fn counts_period_of_joining(&self) -> bool {
+        self.retention.offsets.iter().any(|offset| offset.first == 0)
     }
+
+    /// The weight that a variant was meant to have.
+    fn weight(&self, variant: &str) -> u32 {
+        let listed = self.shares.iter().find(|(name, _)| segment_value(name) == variant);
+        listed.map_or(u32::from(self.shares.is_empty()), |(_, weight)| *weight)
+    }
+
+    /// Gives each variant its share, and takes out those that have none.
+    fn weigh(&self, variants: &mut Vec<Variant>, control: Option<&str>) -> Result<Vec<Variant>> {
+        let total: f64 = variants.iter().map(|it| f64::from(self.weight(&it.name))).sum();
+        let mut without_share =
+            Vec::from_iter(variants.extract_if(.., |variant| self.weight(&variant.name) == 0));
+        if variants.len() < 2 || control.is_some_and(|control| self.weight(control) == 0) {
+            let cause = "--shares must give a share to the control and to one other variant";
+            return Err(Error::Invalid(cause.into()));
+        }
+        without_share.iter_mut().for_each(|variant| variant.outcomes.clear());
+        for variant in variants.iter_mut().chain(&mut without_share) {
+            variant.share = f64::from(self.weight(&variant.name)) / total;
+        }
+        Ok(without_share)
+    }
+}
+
+fn early_returns_subject() -> Subject {
+    derived("returned only before starting".into())
+}
+
+/// For each period, the users who started in it and had no return from then until its end.
+pub(crate) fn early_returns(
+    times: &EventTimes,
+    needs: &Needs,
+    catalog: &Catalog,
+) -> Vec<(Key, Vec<u32>)> {
+    let start = needs.start();
+    let subject = |row: &Row| &times.kinds()[row.kind as usize][0];
+    let periods = Vec::from_iter(catalog.timeline.periods());
+    let ends = periods.iter().map(|&period| catalog.calendar.period_instants(period).end);
+    let ends = Vec::from_iter(ends);
+    // A start event is itself activity, so it is a return whenever any event is one.
+    let start_is_return = start != Subject::Signup && needs.counted == [Subject::Active];
+
+    let early = times.search(|rows, found| {
+        let Some(started) = rows.iter().find(|row| *subject(row) == start) else { return };
+        let position = ends.partition_point(|&end| end <= started.instant);
+        let Some(&end) = ends.get(position) else { return };
+        let is_timely_return = |row: &Row| {
+            (started.instant..end).contains(&row.instant) && needs.counted.contains(subject(row))
+        };
+        if !start_is_return && !rows.iter().any(is_timely_return) {
+            found.push((position, started.user));
+        }
+    });
+    let keys = periods.into_iter().map(|period| Key::Period(early_returns_subject(), period));
+    let mut sets = Vec::from_iter(keys.map(|key| (key, Vec::new())));
+    for (position, user) in early {
+        sets[position].1.push(user);
+    }
+    sets
 }
 
 impl Question for AbTest {
@@ -116,7 +174,12 @@ impl Question for AbTest {
             let cause = "an A/B test needs one column of variants (--by), and offsets (--offsets)";
             return Err(Error::Invalid(cause.into()));
         }
-        Ok(Needs { segments_at_entry: false, true_counts: true, ..self.retention.needs()? })
+        Ok(Needs {
+            segments_at_entry: false,
+            true_counts: true,
+            timed: self.counts_period_of_joining().then_some(Timed::EarlyReturns),
+            ..self.retention.needs()?
+        })
     }
 
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<AbResult> {
@@ -124,8 +187,10 @@ impl Question for AbTest {
         let column = &self.retention.scope.by[0];
         let mut names = catalog.values(column);
         names.retain(|name| *name != BLANK);
-        let named = self.control.iter().chain(self.shares.iter().map(|(name, _)| name));
-        named.clone().try_for_each(|name| require_known("variant", name, &names))?;
+        let control = self.control.as_deref().map(segment_value);
+        let with_share = self.shares.iter().map(|(name, _)| segment_value(name));
+        let named = Vec::from_iter(with_share.chain(control.clone()));
+        named.iter().try_for_each(|name| require_known("variant", name, &names))?;
         let too_few = || Error::Invalid(format!("there are not two variants in {column:?} (--by)"));
         let mixed = self.mixed(&mut plan, &names)?.ok_or_else(too_few)?;
 
@@ -137,8 +202,15 @@ impl Question for AbTest {
         }
         let periods = plan.shown.len();
         let sample = plan.sample();
-        let matrix = self.retention.count(plan, catalog.timeline, Some(mixed))?;
-        let counts = &matrix.answer.counts[..periods * 2];
+        let has_own_start = match &self.retention.start_event {
+            Some(_) => self.retention.return_event.is_some(),
+            None => plan.cohorts_are_signups(),
+        };
+        let may_return_early = has_own_start && self.counts_period_of_joining();
+        let returns = (may_return_early && catalog.knows_order).then(early_returns_subject);
+        let excluded = Exclusions { users: Some(mixed), returns };
+        let matrix = self.retention.count(plan, catalog.timeline, excluded)?;
+        let counts = &matrix.counts()[..periods * 2];
         let [everyone, in_two_variants] =
             [0, 1].map(|skip| total(counts.iter().copied().skip(skip).step_by(2), sample));
 
@@ -157,7 +229,7 @@ impl Question for AbTest {
                 (!is_missing).then_some(AbOutcome { retained, difference: None })
             };
             let enrolled = total(cohorts().map(|cohort| cohort.size), sample);
-            if name != BLANK && (enrolled != Some(0) || named.clone().any(|named| named == name)) {
+            if name != BLANK && (enrolled != Some(0) || named.contains(name)) {
                 let outcomes = pooled.into_iter().enumerate().map(outcome).collect();
                 variants.push(Variant { name: name.clone(), enrolled, share: 1.0, outcomes });
             }
@@ -171,12 +243,12 @@ impl Question for AbTest {
                  with --start-event"
             )));
         }
-        self.weigh(&mut variants)?;
-        set_against_control(&mut variants, self.control.as_deref());
+        let placed: Option<u64> = variants.iter().map(|variant| variant.enrolled).sum();
+        let without_share = self.weigh(&mut variants, control.as_deref())?;
+        set_against_control(&mut variants, control.as_deref());
 
         let split = variants.iter().map(|variant| Some((variant.enrolled?, variant.share)));
         let split = split.collect::<Option<Vec<_>>>();
-        let placed = split.as_ref().map(|split| split.iter().map(|variant| variant.0).sum::<u64>());
         let unplaced = || Some(everyone?.saturating_sub(in_two_variants? + placed?));
         Ok(AbResult {
             offsets: matrix.offsets(),
@@ -184,6 +256,8 @@ impl Question for AbTest {
             in_no_variant: unplaced(),
             split_p_value: split.and_then(|split| split_p_value(&split)),
             variants,
+            without_share,
+            may_count_early_returns: may_return_early && !catalog.knows_order,
             sample,
         })
     }

@@ -1,7 +1,9 @@
-use cohortkit_core::{Error, Estimate, Key, Period, Query, Result, Sample, Store, Subject};
+use std::ops::Range;
+
+use cohortkit_core::{Error, Estimate, Key, Period, Query, Result, Sample, SetId, Store};
 
 use crate::{
-    Catalog, Figure, Needs, Question, Scope, State, Timeline, planner::Planner, statistics,
+    AnyOf, Catalog, Figure, Needs, Question, Scope, State, Timeline, planner::Planner, statistics,
     windows::trailing,
 };
 
@@ -12,13 +14,15 @@ use crate::{
 pub struct Active {
     /// The windows' lengths, in periods. By default, 1.
     pub windows: Vec<usize>,
+    /// The events that count as activity. By default, all.
+    pub did: Option<AnyOf>,
     /// The periods and segments. A user is in a segment for a period in which they carry its value.
     pub scope: Scope,
 }
 
 impl Default for Active {
     fn default() -> Self {
-        Self { windows: vec![1], scope: Scope::default() }
+        Self { windows: vec![1], did: None, scope: Scope::default() }
     }
 }
 
@@ -60,7 +64,7 @@ impl Question for Active {
 
     fn needs(&self) -> Result<Needs<'_>> {
         check(&self.windows)?;
-        Needs::new(&self.scope, vec![Subject::Active])
+        Needs::of_activity(&self.scope, self.did.as_ref())
     }
 
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<Self::Answer> {
@@ -70,9 +74,9 @@ impl Question for Active {
         for segment in 0..plan.segments.len() {
             for &window in &self.windows {
                 let indexes = start_of(shown.start, window).max(origin)..shown.end;
-                let sets = Vec::from_iter(indexes.map(|index| plan.active_in(segment, index)));
-                let unions = trailing(&mut plan.query, &sets, window);
-                unions[sets.len() - shown.len()..].iter().for_each(|&set| plan.query.count(set));
+                let windows = windows_in(&mut plan, segment, indexes, window);
+                let shown_windows = &windows[windows.len() - shown.len()..];
+                shown_windows.iter().for_each(|&set| plan.query.count(set));
             }
         }
         let counts = plan.run()?.counts;
@@ -97,6 +101,26 @@ impl Question for Active {
         }
         Ok(rows)
     }
+}
+
+/// A segment's users in the window that ends with each of some periods.
+///
+/// A negated filter leaves out whoever carried its value in any period of the window, so that it
+/// keeps exactly the users whom the plain filter does not.
+fn windows_in(
+    plan: &mut Planner,
+    segment: usize,
+    indexes: Range<i32>,
+    window: usize,
+) -> Vec<SetId> {
+    let users = indexes.clone().map(|index| plan.active_before_negation(segment, index));
+    let users = Vec::from_iter(users);
+    let mut windows = trailing(&mut plan.query, &users, window);
+    let left_out = Vec::from_iter(indexes.filter_map(|index| plan.negated_in(segment, index)));
+    for (users, left_out) in windows.iter_mut().zip(trailing(&mut plan.query, &left_out, window)) {
+        *users = plan.query.difference(*users, left_out);
+    }
+    windows
 }
 
 /// The bare counts of [`Active`], for one window and everyone: from the window that starts the

@@ -1,12 +1,14 @@
-use cohortkit_core::{Estimate, Period, Result, Store, Subject};
+use cohortkit_core::{Estimate, Period, Result, Store};
 
-use crate::{Catalog, Figure, Needs, Question, Scope, planner::Planner, question::doing};
+use crate::{AnyOf, Catalog, Figure, Needs, Question, Scope, planner::Planner, question::doing};
 
 /// How many of each period's users were new, returning or resurrected, and how many went dormant.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Lifecycle {
     /// The event whose first occurrence makes a user new. By default any, or a recorded signup.
     pub start_event: Option<String>,
+    /// The events that count as activity, and so by default make a user new. By default, all.
+    pub did: Option<AnyOf>,
     /// The periods and segments. A dormant user is in the segments of the period before.
     pub scope: Scope,
 }
@@ -34,7 +36,7 @@ impl Question for Lifecycle {
 
     fn needs(&self) -> Result<Needs<'_>> {
         let entry = Some(doing(self.start_event.as_ref()));
-        Ok(Needs { entry, ..Needs::new(&self.scope, vec![Subject::Active])? })
+        Ok(Needs { entry, ..Needs::of_activity(&self.scope, self.did.as_ref())? })
     }
 
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<Self::Answer> {
@@ -46,9 +48,9 @@ impl Question for Lifecycle {
                 // The log's first period has none before it. Its two figures are replaced below.
                 let is_first = origin == Some(index);
                 let before = index - i32::from(!is_first);
-                let everyone_before = plan.set(&Subject::Active, before);
+                let everyone_before = plan.active(before);
                 let [before, now] = [before, index].map(|index| plan.active_in(segment, index));
-                let everyone_now = plan.set(&Subject::Active, index);
+                let everyone_now = plan.active(index);
                 let new = plan.cohort_in(segment, index, cohort);
                 let query = &mut plan.query;
                 let accounted =

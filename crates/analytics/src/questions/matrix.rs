@@ -15,8 +15,17 @@ pub struct RetentionMatrix {
     pub(super) log_start: i32,
     pub(super) segments: Vec<Option<String>>,
     pub(super) rows: Vec<Row>,
-    pub(super) answer: Answer,
+    pub(super) cells: Cells,
     pub(super) sample: Option<Sample>,
+}
+
+/// Where a matrix's counts are.
+#[derive(Debug, Clone)]
+pub enum Cells {
+    /// In a store's answer, with a row of the query for each row.
+    Queried(Answer),
+    /// In one list, in which each row's cells are together.
+    Tallied(Vec<u32>),
 }
 
 /// The query's columns. With no offsets they are the periods, and all cohorts share them.
@@ -32,6 +41,13 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub fn new(first: i32, end: i32, offsets: &[Offset]) -> Self {
+        let mut offsets = offsets.to_vec();
+        offsets.sort();
+        offsets.dedup();
+        Self { first, end, offsets }
+    }
+
     /// A cohort's columns that are not in the future.
     #[inline]
     pub fn columns(&self, cohort: i32) -> Range<usize> {
@@ -49,7 +65,7 @@ pub struct Row {
     /// The cohort's period.
     pub index: i32,
     pub segment: usize,
-    /// Its row in the query.
+    /// Its row in the query, or the position of its first tallied cell.
     pub number: usize,
     pub size: Option<Estimate>,
 }
@@ -69,6 +85,14 @@ impl RetentionMatrix {
     /// The segments' names. With no breakdown there is one, which has none.
     pub fn segments(&self) -> &[Option<String>] {
         &self.segments
+    }
+
+    /// The counts of the query that it came from, if it came from one.
+    pub(super) fn counts(&self) -> &[Option<Estimate>] {
+        match &self.cells {
+            Cells::Queried(answer) => &answer.counts,
+            Cells::Tallied(_) => &[],
+        }
     }
 
     /// The sample that the counts were scaled up from, if there was one.
@@ -137,7 +161,7 @@ impl CohortRow<'_> {
     /// The cell at a position in [`RetentionMatrix::offsets`], if the row has it.
     #[inline]
     pub fn cell(self, position: usize) -> Option<Cell> {
-        let (RetentionMatrix { timeline, layout, answer, .. }, index) =
+        let (RetentionMatrix { timeline, layout, cells, .. }, index) =
             (self.matrix, self.period.index);
         let columns = layout.columns(index);
         let offset = match layout.offsets[..] {
@@ -145,7 +169,11 @@ impl CohortRow<'_> {
             ref named => *named.get(position)?,
         };
         let [first, last] = [offset.first, offset.last].map(|offset| index + i32::from(offset));
-        let users = answer.cell(self.number, columns.start + position);
+        let users = match cells {
+            Cells::Queried(answer) => answer.cell(self.number, columns.start + position),
+            Cells::Tallied(users) => (position < columns.len())
+                .then(|| Estimate::exact(users[self.number + position].into())),
+        };
         let users = users.filter(|_| first >= self.matrix.log_start);
         let state = match (users, timeline.state(last)) {
             _ if position >= columns.len() => State::Future,

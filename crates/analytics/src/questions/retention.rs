@@ -2,9 +2,12 @@ use std::{collections::HashMap, fmt, str::FromStr};
 
 use cohortkit_core::{Error, Result, SetId, Store, Subject};
 
-use super::matrix::{Layout, RetentionMatrix, Row};
+use super::{
+    matrix::{Cells, Layout, RetentionMatrix, Row},
+    tally::tally,
+};
 use crate::{
-    Catalog, Needs, Question, Scope, Timeline,
+    Activity, AnyOf, Catalog, Needs, Question, Scope, Timeline,
     planner::{Planner, may_have_users},
     question::doing,
     windows::leading,
@@ -14,7 +17,7 @@ use crate::{
 const CELLS_WORTH_WEEDING: usize = 1 << 22;
 
 /// The most cells in a matrix: two gigabytes of exact counts.
-const MAX_CELLS: usize = 250_000_000;
+pub(super) const MAX_CELLS: usize = 250_000_000;
 
 /// How many of each cohort came back in later periods.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -22,8 +25,8 @@ pub struct Retention {
     /// The event whose first occurrence puts a user in a cohort. By default any, or a recorded
     /// signup. A sketch store cannot tell a first occurrence, and takes every one.
     pub start_event: Option<String>,
-    /// The event that counts as coming back. By default, any.
-    pub return_event: Option<String>,
+    /// The events that count as coming back. By default, all.
+    pub return_event: Option<AnyOf>,
     /// When a return counts.
     pub mode: Mode,
     /// The offsets to count. With none, all that the timeline reaches.
@@ -69,14 +72,27 @@ impl Question for Retention {
             entry: Some(doing(self.start_event.as_ref())),
             segments_at_entry: true,
             intersections: self.scope.conditions() > 0,
-            ..Needs::new(&self.scope, vec![doing(self.return_event.as_ref())])?
+            ..Needs::new(&self.scope, AnyOf::subjects(self.return_event.as_ref()))?
         })
     }
 
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<RetentionMatrix> {
         let plan = Planner::new(store, catalog, &self.needs()?)?;
-        self.count(plan, catalog.timeline, None)
+        self.count(plan, catalog.timeline, Exclusions::default())
     }
+
+    fn tally(&self, activity: &Activity) -> Result<Option<RetentionMatrix>> {
+        tally(self, activity)
+    }
+}
+
+/// Whom a matrix leaves out.
+#[derive(Default)]
+pub(super) struct Exclusions {
+    /// Users who are in no cohort.
+    pub users: Option<SetId>,
+    /// The subject of each period's users whose returns in that period do not count.
+    pub returns: Option<Subject>,
 }
 
 impl Retention {
@@ -86,12 +102,9 @@ impl Retention {
         &self,
         mut plan: Planner,
         timeline: Timeline,
-        excluded: Option<SetId>,
+        excluded: Exclusions,
     ) -> Result<RetentionMatrix> {
-        let mut offsets = self.offsets.clone();
-        offsets.sort();
-        offsets.dedup();
-        let layout = Layout { first: plan.shown.start, end: plan.end(), offsets };
+        let layout = Layout::new(plan.shown.start, plan.end(), &self.offsets);
         let cells = |rows: &[(Row, SetId)]| -> usize {
             rows.iter().map(|(row, _)| layout.columns(row.index).len()).sum()
         };
@@ -100,7 +113,7 @@ impl Retention {
         for ((index, cohort), segments) in
             plan.shown.clone().zip(cohorts).zip(plan.occupied_segments())
         {
-            let cohort = excluded.map_or(cohort, |set| plan.query.difference(cohort, set));
+            let cohort = excluded.users.map_or(cohort, |set| plan.query.difference(cohort, set));
             for segment in segments {
                 let row = Row { index, segment, number: 0, size: None };
                 rows.push((row, plan.cohort_in(segment, index, cohort)));
@@ -122,7 +135,7 @@ impl Retention {
             plan.query.count(*set);
             plan.query.row(*set, layout.columns(row.index));
         }
-        self.add_columns(&mut plan, &layout);
+        self.add_columns(&mut plan, &layout, excluded.returns.as_ref());
         // Signups may begin before the log does, and nothing is known of returns until then.
         let before_log = match plan.cohorts_are_signups() {
             true => plan.origin()?.map_or(0..0, |origin| origin..plan.end()),
@@ -143,15 +156,19 @@ impl Retention {
             log_start: plan.first_active(before_log, activity)?.unwrap_or(i32::MIN),
             sample: plan.sample(),
             rows: rows.filter(|row| may_have_users(row.size)).collect(),
-            segments: plan.segments,
-            answer,
+            segments: plan.segments.into_iter().map(|segment| segment.name).collect(),
+            cells: Cells::Queried(answer),
         })
     }
 
-    fn add_columns(&self, plan: &mut Planner, layout: &Layout) {
-        let subject = doing(self.return_event.as_ref());
-        let sets = (layout.first..layout.end).map(|index| plan.set(&subject, index));
-        let mut sets = Vec::from_iter(sets);
+    fn add_columns(&self, plan: &mut Planner, layout: &Layout, excluded: Option<&Subject>) {
+        let subjects = AnyOf::subjects(self.return_event.as_ref());
+        let mut sets = Vec::new();
+        for index in layout.first..layout.end {
+            let returned = plan.any_of(&subjects, index);
+            let excluded = excluded.map(|subject| plan.set(subject, index));
+            sets.push(excluded.map_or(returned, |users| plan.query.difference(returned, users)));
+        }
         if self.mode == Mode::OnOrAfter {
             sets = leading(&mut plan.query, &sets, sets.len());
         }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cohortkit_analytics::{
-    Calendar, Catalog, Filter, Mode, Offset, Question, Recorder, Retention, Scope, WeekStart,
+    Activity, AnyOf, Calendar, Catalog, Filter, Mode, Needs, Offset, Question, Recorder, Retention,
+    Scope, WeekStart,
 };
 use cohortkit_backends::Backend;
 use cohortkit_core::{Ids, Labels, Time, Unit};
@@ -30,12 +31,16 @@ fn naive_period(second: i64, unit: Unit, zone: &str, week_start: WeekStart) -> i
     }
 }
 
+/// For each unit, the seconds between the instants that a row can have.
+const STRIDES: [(Unit, i64); 4] =
+    [(Unit::Hour, 30), (Unit::Day, 600), (Unit::Week, 3000), (Unit::Month, 9000)];
+
 const COLUMNS: [&str; 2] = ["country", "plan"];
 
 #[derive(Debug, Clone)]
 pub struct Row {
     user: u64,
-    second: i64,
+    pub second: i64,
     /// Counted from the log's first period.
     pub period: i64,
     pub event: &'static str,
@@ -58,18 +63,27 @@ pub struct Case {
 }
 
 pub fn cases() -> impl Strategy<Value = Case> {
-    let units =
-        select(vec![(Unit::Hour, 30), (Unit::Day, 600), (Unit::Week, 3000), (Unit::Month, 9000)]);
+    let units = select(&STRIDES[..]);
     let calendars = (units, select(ZONES), select(vec![WeekStart::Monday, WeekStart::Sunday]));
     // Just before clocks change in New York, Auckland and Santiago, and before 1970.
     let starts =
         select(vec![1_772_930_000_i64, 1_793_490_000, 1_775_280_000, 1_788_640_000, -50_000]);
     let (event, country) = (|| select(&["a", "b", "c"][..]), select(&["fr", "us", ""][..]));
-    let rows = vec((0..40_u64, 0..3600_i64, event(), country, 0..12_u64), 0..250);
+    // Some rows share their instants.
+    let step = prop_oneof![3 => 0..3600_i64, 1 => (0..4_i64).prop_map(|step| step * 1000)];
+    let rows = vec((0..40_u64, step, event(), country, 0..12_u64), 0..250);
     let signups = option::weighted(0.25, vec((0..50_u64, 0..3600_i64), 1..50));
     let joining = (vec(0..40_u64, 0..6), signups, option::weighted(0.3, event()));
     let by = select(vec![&[][..], &[], &["country"], &["plan", "country"]]);
-    let filters = select(vec![&[][..], &[], &["plan=x"], &["plan=y", "country="]]);
+    let filters = select(vec![
+        &[][..],
+        &[],
+        &["plan=x"],
+        &["plan=y", "country="],
+        &["country!=fr"],
+        &["country in fr,"],
+        &["plan=x", "country not in us,(none)"],
+    ]);
     let scope =
         (by, filters, option::weighted(0.3, 0..1800_i64), option::weighted(0.3, 1800..3600_i64));
     (calendars, starts, rows, joining, scope).prop_map(|(calendar, start, rows, joining, scope)| {
@@ -126,6 +140,7 @@ pub fn cases() -> impl Strategy<Value = Case> {
 
 /// One user's rows, and the period in which they joined.
 pub struct User<'a> {
+    id: u64,
     pub rows: Vec<&'a Row>,
     pub joined: Option<i64>,
 }
@@ -141,20 +156,16 @@ impl User<'_> {
         let column = COLUMNS.iter().position(|&known| known == column).unwrap();
         let values =
             self.rows.iter().filter(|row| row.period == period).map(|row| row.values[column]);
-        let values = BTreeSet::from_iter(
-            values.map(|value| if value.is_empty() { "(none)" } else { value }),
-        );
-        if values.is_empty() && self.joined == Some(period) { ["(none)"].into() } else { values }
+        let values = BTreeSet::from_iter(values.filter(|value| !value.is_empty()));
+        let is_present = self.joined == Some(period) || self.did(None, period..=period);
+        if values.is_empty() && is_present { ["(none)"].into() } else { values }
     }
 
     /// The segments that they were in during a period.
     pub fn segments(&self, scope: &Scope, period: i64) -> Vec<Option<String>> {
-        let holds = |Filter { column, value }: &Filter| {
-            self.values(column, period).contains(if value.is_empty() {
-                "(none)"
-            } else {
-                value.as_str()
-            })
+        let holds = |filter: &Filter| {
+            let carried = self.values(&filter.column, period);
+            filter.values.iter().any(|value| carried.contains(shown(value))) != filter.is_negated
         };
         let everyone = Vec::from_iter(scope.filters.iter().all(holds).then_some(None));
         scope.by.iter().fold(everyone, |names, column| {
@@ -169,8 +180,21 @@ impl User<'_> {
         })
     }
 
-    pub fn active_segments(&self, scope: &Scope, period: i64) -> Vec<Option<String>> {
-        if self.did(None, period..=period) { self.segments(scope, period) } else { Vec::new() }
+    /// Whether they did any of some events in a period, or with no events, anything.
+    pub fn did_any(&self, events: &[&str], period: i64) -> bool {
+        let did = |event| self.did(event, period..=period);
+        if events.is_empty() { did(None) } else { events.iter().copied().map(Some).any(did) }
+    }
+}
+
+/// A value as answers name it.
+pub fn shown(value: &str) -> &str {
+    if value.is_empty() { "(none)" } else { value }
+}
+
+impl Row {
+    pub fn value(&self, column: &str) -> &str {
+        shown(self.values[COLUMNS.iter().position(|&known| known == column).unwrap()])
     }
 }
 
@@ -191,13 +215,22 @@ pub fn add(
 
 impl Case {
     pub fn users(&self) -> impl Iterator<Item = User<'_>> {
-        (0..63).map(|id| {
+        self.users_active_by(&[])
+    }
+
+    /// The users, where only these events count as activity if there are any.
+    pub fn users_active_by<'a>(&'a self, did: &'a [&str]) -> impl Iterator<Item = User<'a>> {
+        let by_activity = self.signups.is_empty() && self.start_event.is_none() && !did.is_empty();
+        (0..63).map(move |id| {
             let rows = Vec::from_iter(self.rows.iter().filter(|row| row.user == id));
             let entries = if self.signups.is_empty() { &self.rows } else { &self.signups };
             let entries = entries.iter().filter(|row| {
-                row.user == id && self.start_event.is_none_or(|event| event == row.event)
+                row.user == id
+                    && self.start_event.is_none_or(|event| event == row.event)
+                    && (!by_activity || did.contains(&row.event))
             });
             User {
+                id,
                 rows,
                 joined: entries.map(|row| row.period).min().filter(|_| !self.known.contains(&id)),
             }
@@ -210,17 +243,37 @@ impl Case {
         })
     }
 
-    /// Checks the answer of each exact backend, with cohorts from an exact pass and by difference.
-    /// `check` is also given the index of the log's first period.
-    pub fn check<Q: Question>(
-        &self,
-        question: &Q,
-        check: impl Fn(cohortkit_core::Result<Q::Answer>, i64),
-    ) {
+    /// Whether a row is on a day from the scope's first to its last.
+    pub fn is_within_dates(&self, row: &Row) -> bool {
+        let zone = TimeZone::get(self.calendar.1).unwrap();
+        let date = Timestamp::from_second(row.second).unwrap().to_zoned_datetime(zone).date();
+        self.scope.from.is_none_or(|from| from <= date) && self.scope.to.is_none_or(|to| date <= to)
+    }
+
+    /// The time between two consecutive instants that a row can have.
+    pub fn stride(&self) -> i64 {
+        STRIDES.iter().find(|(unit, _)| *unit == self.calendar.0).unwrap().1
+    }
+
+    /// When a user started: their signup, their first start event, or their first event.
+    pub fn started(&self, user: &User) -> Option<i64> {
+        let entries = if self.signups.is_empty() { &self.rows } else { &self.signups };
+        let is_start = |row: &&Row| self.start_event.is_none_or(|event| event == row.event);
+        let own = entries.iter().filter(|row| row.user == user.id);
+        own.filter(is_start).map(|row| row.second).min()
+    }
+
+    /// The log, recorded for one question or for any.
+    pub fn activity(&self, needs: Option<&Needs>) -> Activity {
         let (unit, zone, week_start) = self.calendar;
-        let mut recorder = Recorder::new(Calendar::new(unit, zone, week_start).unwrap());
+        let calendar = Calendar::new(unit, zone, week_start).unwrap();
+        let mut recorder = Recorder::new(calendar);
+        if let Some(needs) = needs {
+            recorder = recorder.for_question(needs).unwrap();
+        }
         let users = |rows: &[Row]| Ids::from_iter(rows.iter().map(|row| row.user << 20));
         let times = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| Time::Utc(row.second)));
+        recorder.record_signups(&users(&self.signups), &times(&self.signups), &[]).unwrap();
         for rows in self.rows.chunks(70) {
             let events = Labels::from_iter(rows.iter().map(|row| row.event));
             let values =
@@ -228,9 +281,44 @@ impl Case {
             let segments = Vec::from_iter(COLUMNS.into_iter().zip(&values));
             recorder.record(&users(rows), &times(rows), Some(&events), &segments).unwrap();
         }
-        recorder.record_signups(&users(&self.signups), &times(&self.signups), &[]).unwrap();
         recorder.record_known(&Ids::from_iter(self.known.iter().map(|user| user << 20))).unwrap();
-        let activity = recorder.finish().unwrap();
+        recorder.finish().unwrap()
+    }
+
+    /// Checks the answer from a recording for this question, unless that took some rows for strays.
+    /// `check` is also given the index of the log's first period.
+    pub fn check_log<Q: Question>(
+        &self,
+        question: &Q,
+        check: impl Fn(cohortkit_core::Result<Q::Answer>, i64),
+    ) {
+        let activity = self.activity(Some(&question.needs().unwrap()));
+        if activity.events() == self.rows.len() as u64 {
+            let first = activity.timeline().indexes().start.into();
+            check(crate::ask(&activity, "roaring", question), first);
+            if let Some(tallied) = question.tally(&activity).transpose() {
+                check(tallied, first);
+            }
+        }
+    }
+
+    /// Checks every way of answering a question that does not depend on the order of events.
+    pub fn check<Q: Question>(
+        &self,
+        question: &Q,
+        check: impl Fn(cohortkit_core::Result<Q::Answer>, i64),
+    ) {
+        self.check_log(question, &check);
+        self.check_sets(question, &check);
+    }
+
+    /// Checks the answer of each exact backend, with cohorts from an exact pass and by difference.
+    pub fn check_sets<Q: Question>(
+        &self,
+        question: &Q,
+        check: impl Fn(cohortkit_core::Result<Q::Answer>, i64),
+    ) {
+        let activity = self.activity(None);
         let first = activity.timeline().indexes().start.into();
 
         for backend in ["set", "bitmap", "roaring"] {
@@ -251,14 +339,9 @@ impl Case {
         }
     }
 
-    pub fn retention(
-        &self,
-        return_event: Option<&str>,
-        mode: Mode,
-        offsets: Vec<Offset>,
-    ) -> Retention {
-        let [start_event, return_event] =
-            [self.start_event, return_event].map(|event| event.map(Into::into));
+    pub fn retention(&self, return_events: &[&str], mode: Mode, offsets: Vec<Offset>) -> Retention {
+        let start_event = self.start_event.map(Into::into);
+        let return_event = AnyOf::new(return_events.iter().copied());
         Retention { start_event, return_event, mode, offsets, scope: self.scope.clone() }
     }
 }

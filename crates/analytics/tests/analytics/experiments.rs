@@ -55,7 +55,9 @@ fn the_split_is_checked_against_the_shares() {
     assert_near(result.split_p_value.unwrap(), (-1.125_f64 / 2.0).exp(), 1e-9);
     assert_eq!(result.variants[0].name, "control");
     assert_eq!(result.variants[1].outcomes[0].unwrap().difference.unwrap().p_value, 1.0);
-    assert!(with(&[("a", 1), ("b", 1)]).unwrap_err().to_string().contains("\"control\" no share"));
+    let result = with(&[("a", 1), ("b", 1)]).unwrap();
+    assert!(!result.is_split_uneven() && result.without_share[0].name == "control");
+    assert!(with(&[("a", 1)]).unwrap_err().to_string().contains("one other variant"));
     assert!(with(&[("contrl", 1)]).unwrap_err().to_string().contains("did you mean \"control\""));
 }
 

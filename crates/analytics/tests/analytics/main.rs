@@ -3,6 +3,7 @@
 mod calendar;
 mod cases;
 mod experiments;
+mod funnels;
 mod oracle;
 mod questions;
 mod sample;

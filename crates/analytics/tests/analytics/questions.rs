@@ -123,7 +123,11 @@ fn a_backend_with_no_intersection_refuses_funnels_and_segmented_cohorts() {
             Err(Error::Unsupported { .. })
         ));
         assert!(matches!(ask(&activity, backend, &segmented), Err(Error::Unsupported { .. })));
-        let rows = ask(&activity, backend, &Active { windows: vec![7], scope: Scope::by("plan") });
+        let rows = ask(
+            &activity,
+            backend,
+            &Active { windows: vec![7], did: None, scope: Scope::by("plan") },
+        );
         assert!(rows.unwrap()[0].windows[0].value.unwrap().contains(1));
     }
     assert_eq!(counts(&ask(&activity, "theta", &segmented).unwrap()), [[Some(1)]]);

@@ -83,7 +83,7 @@ impl Coverage {
 #[test]
 fn every_kind_of_figure_is_covered() {
     let retention = Retention { scope: Scope::by("country"), ..Retention::default() };
-    let active = Active { windows: vec![1, 4], scope: Scope::by("country") };
+    let active = Active { windows: vec![1, 4], did: None, scope: Scope::by("country") };
     let steps = ["view", "cart", "pay"].map(String::from).into();
     let funnel = Funnel { steps, scope: Scope::by("country"), ..Funnel::default() };
     let mut coverages: [Coverage; 6] = Default::default();

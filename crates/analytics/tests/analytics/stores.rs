@@ -5,7 +5,7 @@ use cohortkit_analytics::{
     State, Tracker,
 };
 use cohortkit_backends::Backend;
-use cohortkit_core::{Ids, Period, Time, Unit};
+use cohortkit_core::{Ids, Key, Period, Subject, Time, Unit};
 
 use crate::{count, counts};
 
@@ -84,7 +84,7 @@ fn a_dropped_user_is_not_new_again_and_no_figure_shrinks() {
     let steps = |from| {
         Vec::from_iter(tracker.ask(DAY, &funnel(from)).unwrap()[0].steps.iter().copied().map(count))
     };
-    assert_eq!([steps(None), steps(Some("1970-01-02"))], [[None, None], [Some(2), Some(1)]]);
+    assert_eq!([steps(None), steps(Some("1970-01-02"))], [[Some(3), Some(2)]; 2]);
 }
 
 #[test]
@@ -132,4 +132,21 @@ fn a_bad_batch_writes_nothing() {
         assert!(tracker.track_all(&batch).unwrap_err().to_string().contains(cause), "{cause}");
     }
     assert_eq!(windows(&tracker, 1), [Some(1)]);
+}
+
+#[test]
+fn sets_that_were_stored_under_other_spellings_of_a_value_are_read_as_one() {
+    let mut tracker = with_a_gap();
+    let period = Period { unit: DAY, index: 0 };
+    for (user, spelling) in [(11, "1.0"), (12, "1"), (13, "NULL"), (11, "NULL")] {
+        let store = tracker.store_mut();
+        let ids = store.resolve(&Ids::from_iter([user])).unwrap();
+        let subject = Subject::Segment { column: "tier".into(), value: spelling.into() };
+        store.insert(&Key::Period(subject, period), &ids).unwrap();
+        store.insert(&Key::active(period), &ids).unwrap();
+    }
+    tracker.track(event(1, 0).with("tier", "1.00")).unwrap();
+    let rows = tracker.ask(DAY, &Active { scope: Scope::by("tier"), ..Active::default() }).unwrap();
+    let found = rows[..2].iter().map(|row| (row.segment.as_deref(), count(row.windows[0].value)));
+    assert_eq!(Vec::from_iter(found), [(Some("(none)"), Some(1)), (Some("1"), Some(3))]);
 }

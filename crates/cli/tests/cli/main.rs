@@ -3,7 +3,9 @@
 mod baselines;
 mod bloom_key;
 mod compare;
+mod filters;
 mod first_seen;
+mod funnels;
 mod gate;
 mod help;
 #[cfg(feature = "kafka")]

@@ -112,7 +112,7 @@ fn what_csv_cannot_say_goes_to_standard_error() {
     assert!(notices("ab --by arm").contains("seen in two variants: 1"));
     assert!(!notices("ab --by arm").contains("Sample ratio mismatch"));
     assert!(notices("ab --by arm --shares old=999,new=1").contains("Sample ratio mismatch"));
-    assert!(notices("funnel --steps view,pay").contains("order within that day is not known"));
+    assert!(notices("funnel --steps view,pay --order period").contains("is an upper bound"));
 }
 
 #[test]

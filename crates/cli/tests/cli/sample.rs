@@ -13,8 +13,8 @@ const QUESTIONS: [&str; 8] = [
     "retention --return-event refund --where country=IS",
     "active --window 1,7 --by country",
     "lifecycle --by country",
-    "funnel --steps view,cart,pay --within 3",
-    "funnel --steps view,refund --by country",
+    "funnel --steps view,cart,pay --within 3 --order period",
+    "funnel --steps view,refund --by country --order period",
     "ab --by variant --offsets 1,3",
 ];
 

@@ -55,7 +55,7 @@ fn every_question_has_one_answer_from_files_and_stores_however_they_were_loaded(
         "active --window 1,7 --by variant",
         "active --period month",
         "lifecycle --from 2026-06-20",
-        "funnel --steps view,cart,pay --within 3 --per-cohort --period week",
+        "funnel --steps view,cart,pay --within 3 --per-cohort --period week --order period",
         "ab --by variant --offsets 1,7",
     ];
     let answers = |source: &str| {

@@ -45,9 +45,11 @@ impl Reportable for AbTest {
             Ok(())
         });
         let variants = Sheet::new("variants", "variant,enrolled,share", |emit| {
-            answer.variants.iter().try_for_each(|Variant { name, enrolled, share, .. }| {
-                emit(&[Value::Text(name), (*enrolled).into(), Value::Fraction(*share)])
-            })
+            answer.variants.iter().chain(&answer.without_share).try_for_each(
+                |Variant { name, enrolled, share, .. }| {
+                    emit(&[Value::Text(name), (*enrolled).into(), Value::Fraction(*share)])
+                },
+            )
         });
         let checks = Sheet::new("checks", "split_p_value,in_two_variants,in_no_variant", |emit| {
             emit(&[
@@ -83,7 +85,8 @@ fn warnings(answer: &AbResult) -> Vec<String> {
     let uneven = answer.is_split_uneven().then(|| {
         format!(
             "Sample ratio mismatch: the split is too uneven for chance ({}). Check assignment and \
-             logging before trusting any result, or give the intended split with --shares.",
+             logging before trusting any result, or give the intended split with --shares, which \
+             may leave a variant out.",
             split(answer)
         )
     });
@@ -94,13 +97,22 @@ fn warnings(answer: &AbResult) -> Vec<String> {
             sample.rate()
         )
     });
+    let early_returns = answer.may_count_early_returns.then(|| {
+        "Offset 0 is an upper bound: a store knows no order within a period, so it counts returns \
+         that came before the user's start. Ask the log to leave them out."
+            .to_owned()
+    });
+    let without_share = answer.without_share.iter().filter_map(|variant| {
+        left_out(variant.enrolled, &format!("being in {}, which has no share", variant.name))
+    });
     let warnings = [
         sampled,
+        early_returns,
         uneven,
         left_out(answer.in_two_variants, "being seen in two variants"),
         left_out(answer.in_no_variant, "having no variant when they joined"),
     ];
-    warnings.into_iter().flatten().collect()
+    warnings.into_iter().flatten().chain(without_share).collect()
 }
 
 fn split(answer: &AbResult) -> String {

@@ -3,7 +3,7 @@ use cohortkit_core::Unit;
 use serde_json::json;
 
 use super::{
-    Report, Reportable,
+    Report, Reportable, counting, events_json,
     sheet::{Sheet, Value},
     view::{Chart, Grid, Shown, View, drawn},
 };
@@ -53,10 +53,14 @@ impl Reportable for Active {
                 Ok(())
             });
         Report {
-            title: format!("Active users by {}", catalog.calendar.unit()),
+            title: format!(
+                "Active users by {}{}",
+                catalog.calendar.unit(),
+                counting(self.did.as_ref())
+            ),
             catalog,
             scope: &self.scope,
-            settings: json!({"windows": self.windows}),
+            settings: json!({"windows": self.windows, "did": events_json(self.did.as_ref())}),
             warnings: Vec::new(),
             sheets: vec![rows, stickiness],
             view: Box::new(|_| view(self, catalog, answer)),

@@ -1,6 +1,7 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
-use cohortkit_analytics::{Catalog, Figure, Funnel, FunnelRow, Question};
+use cohortkit_analytics::{Catalog, Figure, Funnel, FunnelRow, Order};
+use cohortkit_core::Estimate;
 use serde_json::json;
 
 use super::{
@@ -40,39 +41,84 @@ impl Reportable for Funnel {
             }
             Ok(())
         });
-        let unit = catalog.calendar.unit();
-        let limit = match self.within {
-            None => String::new(),
-            Some(0) => format!(", in one {unit}"),
-            Some(1) => format!(", by the next {unit}"),
-            Some(periods) => format!(", within {periods} {unit}s"),
-        };
-        let order = format!(
-            "A step counts in the same {unit} as the one before or later: order within that {unit} is not known."
-        );
+        let order = self.order_on(catalog);
+        let kept_from = self.cut_at(catalog).map(|period| catalog.calendar.label(period));
+        let bound = if order == Order::Period { ": upper bounds" } else { "" };
         Report {
-            title: format!("Funnel{limit}"),
+            title: format!("Funnel{}{bound}", limits(self, catalog)),
             catalog,
             scope: &self.scope,
-            settings: json!({"steps": self.steps, "within": self.within, "start_event": self.start_event}),
-            warnings: vec![order],
+            settings: json!({
+                "steps": self.steps,
+                "within": self.within,
+                "within_seconds": self.within_time.map(|limit| limit.as_secs_f64()),
+                "order": order.to_string(),
+                "upper_bound": order == Order::Period,
+                "kept_from": kept_from,
+                "start_event": self.start_event,
+            }),
+            warnings: warnings(self, catalog, kept_from),
             sheets: vec![rows],
             view: Box::new(|_| view(self, catalog, answer)),
         }
     }
 }
 
+/// The part of a title that gives the funnel's limits.
+fn limits(question: &Funnel, catalog: &Catalog) -> String {
+    let unit = catalog.calendar.unit();
+    let periods = match question.within {
+        None => String::new(),
+        Some(0) => format!(", in one {unit}"),
+        Some(1) => format!(", by the next {unit}"),
+        Some(periods) => format!(", within {periods} {unit}s"),
+    };
+    let time = question.within_time.map(|limit| format!(", within {}", elapsed(limit)));
+    periods + &time.unwrap_or_default()
+}
+
+/// A time in the longest unit that it is a whole number of, such as `36h`.
+fn elapsed(time: Duration) -> String {
+    let seconds = time.as_secs();
+    let is_whole = |&(length, _): &(u64, char)| {
+        seconds > 0 && seconds.is_multiple_of(length) && time.subsec_nanos() == 0
+    };
+    match [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(is_whole) {
+        Some((length, unit)) => format!("{}{unit}", seconds / length),
+        None => format!("{}s", time.as_secs_f64()),
+    }
+}
+
+fn warnings(question: &Funnel, catalog: &Catalog, kept_from: Option<String>) -> Vec<String> {
+    let unit = catalog.calendar.unit();
+    let bounds = (question.order_on(catalog) == Order::Period).then(|| {
+        format!(
+            "Each count is an upper bound: order within one {unit} is not known, so steps may \
+             have come in any order there. The count in time order is between low and high."
+        )
+    });
+    let dropped = kept_from.map(|first| {
+        format!("Earlier {unit}s were dropped, so this covers only first steps from {first} on.")
+    });
+    bounds.into_iter().chain(dropped).collect()
+}
+
 fn view(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> View {
     let mut view = View::default();
-    if question.needs().is_ok_and(|needs| needs.has_cohorts()) {
+    if question.has_cohorts() {
         let entry = question.start_event.as_deref().unwrap_or("event");
         let unit = catalog.calendar.unit();
         view.notes.push(format!(
             "Cohorts, dates and segments go by the {unit} of a user's signup or first {entry}."
         ));
+    } else if question.scope != Default::default() {
+        view.notes.push("Dates and segments go by the first step.".into());
+    }
+    if question.order_on(catalog) == Order::Period {
+        view.notes.push("A range runs from low to high.".into());
     }
     if answer.is_empty() {
-        view.notes.push("Nobody in these cohorts and segments took the first step.".into());
+        view.notes.push("Nobody in these periods and segments took the first step.".into());
     }
     view.grids.push(match answer {
         [whole @ FunnelRow { cohort: None, segment: None, .. }] => steps(question, whole),
@@ -101,14 +147,9 @@ fn steps(question: &Funnel, row: &FunnelRow) -> Grid {
     let mut grid = Grid::new(vec!["Step".into()], ["Users", "Of first", "Of previous"]);
     for (position, name) in names(question).enumerate() {
         let before = position.checked_sub(1).and_then(|before| row.share(position, before));
-        let [first, before] = [rate(row, position), if_any(before)]
-            .map(|share| Shown::share(share, true).shaded(None));
-        grid.rows.push(vec![
-            Shown::text(name),
-            Shown::count(settled(row.steps[position])),
-            first,
-            before,
-        ]);
+        let [first, before] =
+            [rate(row, position), if_any(before)].map(|share| shown_share(row, share).shaded(None));
+        grid.rows.push(vec![Shown::text(name), shown_count(row, position), first, before]);
     }
     grid
 }
@@ -123,9 +164,8 @@ fn rows(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> Grid {
     let mut grid = Grid::new(titles.collect(), names(question));
     grid.shows_details = answer.len() <= 30;
     for row in answer {
-        let later = (1..row.steps.len())
-            .map(|step| Shown::share_of(rate(row, step), row.steps[step], true));
-        let figures = [Shown::count(settled(row.steps[0]))].into_iter().chain(later);
+        let later = (1..row.steps.len()).map(|step| shown_step(row, step));
+        let figures = [shown_count(row, 0)].into_iter().chain(later);
         grid.push(catalog, (row.cohort, &row.segment), figures);
     }
     grid
@@ -133,12 +173,11 @@ fn rows(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> Grid {
 
 fn bars(question: &Funnel, row: &FunnelRow) -> Vec<Bar> {
     let bar = |(position, name)| {
-        let Shown { text, detail, .. } =
-            Shown::share_of(rate(row, position), row.steps[position], true);
+        let Shown { text, detail, .. } = shown_step(row, position);
         Bar {
             name,
             figure: format!("{detail} · {text}"),
-            length: drawn(rate(row, position)).value,
+            length: drawn_rate(row, position).value,
             color: 1,
         }
     };
@@ -149,7 +188,7 @@ fn bars(question: &Funnel, row: &FunnelRow) -> Vec<Bar> {
 fn lines(question: &Funnel, catalog: &Catalog, rows: &[&FunnelRow]) -> Lines {
     let labels =
         rows.iter().filter_map(|row| row.cohort).map(|period| catalog.calendar.label(period));
-    let curve = |(step, name)| (name, rows.iter().map(|row| drawn(rate(row, step))).collect());
+    let curve = |(step, name)| (name, rows.iter().map(|row| drawn_rate(row, step)).collect());
     let curves = names(question).enumerate().skip(1).map(curve).collect();
     Lines { labels: labels.collect(), curves, are_shares: true }
 }
@@ -160,4 +199,41 @@ fn names(question: &Funnel) -> impl Iterator<Item = String> {
 
 fn rate(row: &FunnelRow, position: usize) -> Figure {
     Figure { value: row.rate(position), ..settled(row.steps[position]) }
+}
+
+/// A step's users. Bounds are shown as a range, since the true count is not near their middle.
+fn shown_count(row: &FunnelRow, position: usize) -> Shown {
+    let users = settled(row.steps[position]);
+    if row.certain.is_some() {
+        Shown::count_bounds(users, is_estimated(row))
+    } else {
+        Shown::count(users)
+    }
+}
+
+fn shown_share(row: &FunnelRow, share: Figure) -> Shown {
+    match row.certain {
+        Some(_) => Shown::share_bounds(share, is_estimated(row)),
+        None => Shown::share(share, true),
+    }
+}
+
+/// A step's rate, with its users as the detail.
+fn shown_step(row: &FunnelRow, position: usize) -> Shown {
+    let mut shown = shown_share(row, rate(row, position));
+    if row.steps[position].is_some() {
+        shown.detail = shown_count(row, position).text;
+    }
+    shown
+}
+
+/// A rate as a chart should have it. Bounds are drawn however far apart they are.
+fn drawn_rate(row: &FunnelRow, position: usize) -> Figure {
+    let rate = rate(row, position);
+    if row.certain.is_some() { rate } else { drawn(rate) }
+}
+
+/// Whether a row's bounds are themselves estimates, from a sketch or a sample.
+fn is_estimated(row: &FunnelRow) -> bool {
+    !row.certain.iter().flatten().flatten().all(Estimate::is_exact)
 }

@@ -2,7 +2,7 @@ use cohortkit_analytics::{Catalog, Figure, Lifecycle, LifecycleRow};
 use serde_json::json;
 
 use super::{
-    Report, Reportable,
+    Report, Reportable, counting, events_json,
     sheet::{Sheet, Value},
     view::{Chart, Grid, Shown, View},
 };
@@ -31,10 +31,14 @@ impl Reportable for Lifecycle {
             Ok(())
         });
         Report {
-            title: format!("Lifecycle by {}", catalog.calendar.unit()),
+            title: format!(
+                "Lifecycle by {}{}",
+                catalog.calendar.unit(),
+                counting(self.did.as_ref())
+            ),
             catalog,
             scope: &self.scope,
-            settings: json!({"start_event": self.start_event}),
+            settings: json!({"start_event": self.start_event, "did": events_json(self.did.as_ref())}),
             warnings: Vec::new(),
             sheets: vec![rows],
             view: Box::new(|_| view(self, catalog, answer)),

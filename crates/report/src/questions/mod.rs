@@ -10,7 +10,8 @@ mod sheet;
 mod terminal;
 mod view;
 
-use cohortkit_analytics::{Catalog, Question, Scope};
+use cohortkit_analytics::{AnyOf, Catalog, LeftOut, Question, Scope, Strays};
+use cohortkit_compare::units;
 use serde_json::{Value as Json, json};
 use sheet::Sheet;
 pub(crate) use sheet::write_csv_text;
@@ -41,6 +42,39 @@ impl Report<'_> {
     /// What a reader must know before trusting the figures. CSV has no place for these.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The warnings, and then which rows of the log are in no figure.
+    fn all_warnings(&self) -> Vec<String> {
+        let LeftOut { without_user, bad, .. } = self.catalog.left_out;
+        let unused = [(without_user, "having no user id"), (bad, "being unreadable")];
+        let unused = unused.into_iter().filter(|(rows, _)| *rows > 0);
+        let unused = unused
+            .map(|(rows, reason)| format!("Rows left out for {reason}: {}.", units::count(rows)));
+        self.warnings.iter().cloned().chain(self.stray_warnings()).chain(unused).collect()
+    }
+
+    /// Says which rows were left out for being dated far from the rest, and how to count them.
+    pub fn stray_warnings(&self) -> Vec<String> {
+        let LeftOut { early, late, .. } = self.catalog.left_out;
+        let ends = [(early, "before", "--from"), (late, "after", "--as-of")];
+        let describe = |(strays, side, flag): (Option<Strays>, &str, &str)| {
+            let Strays { rows, farthest } = strays?;
+            Some(format!(
+                "Rows left out for being dated long {side} the rest: {}. If they are no mistake, \
+                 {flag} {farthest} counts them.",
+                units::count(rows)
+            ))
+        };
+        ends.into_iter().filter_map(describe).collect()
+    }
+
+    /// The number of rows that were left out for each reason, unless none were.
+    fn left_out(&self) -> Option<Json> {
+        let left_out @ LeftOut { without_user, bad, early, late } = self.catalog.left_out;
+        let far_off: u64 = early.iter().chain(&late).map(|strays| strays.rows).sum();
+        (left_out != LeftOut::default())
+            .then(|| json!({"without_user": without_user, "bad": bad, "far_off": far_off}))
     }
 
     /// What was counted, as it stands in JSON.
@@ -84,4 +118,17 @@ impl Report<'_> {
         ];
         Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
+}
+
+/// Events as they stand in a definition: one name, or a list of several.
+fn events_json(events: Option<&AnyOf>) -> Json {
+    match events.map(AnyOf::names) {
+        Some([name]) => json!(name),
+        names => json!(names),
+    }
+}
+
+/// The end of a title, if only some events count as activity.
+fn counting(did: Option<&AnyOf>) -> String {
+    did.map(|events| format!(", counting {events}")).unwrap_or_default()
 }

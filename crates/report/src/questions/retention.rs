@@ -6,7 +6,7 @@ use cohortkit_core::{Estimate, Sample};
 use serde_json::{Value as Json, json};
 
 use super::{
-    Report, Reportable,
+    Report, Reportable, events_json,
     sheet::{Sheet, Value},
     view::{Chart, Grid, Shown, View, drawn, if_any, if_partial, segment_title, settled},
 };
@@ -86,12 +86,14 @@ impl Reportable for Retention {
 
 pub fn settings(question: &Retention) -> Json {
     let Retention { start_event, return_event, mode, .. } = question;
+    let return_event = events_json(return_event.as_ref());
     json!({"mode": mode.to_string(), "start_event": start_event, "return_event": return_event})
 }
 
 /// The end of a title, if the question names events.
 pub fn events(question: &Retention) -> String {
-    match [&question.start_event, &question.return_event].map(Option::as_deref) {
+    let returns = question.return_event.as_ref().map(ToString::to_string);
+    match [&question.start_event, &returns].map(Option::as_deref) {
         [None, None] => String::new(),
         [start, back] => {
             format!(", from {} to {}", start.unwrap_or("joining"), back.unwrap_or("any event"))

@@ -162,8 +162,12 @@ impl Report<'_> {
             })?;
             out.write_all(b"]")?;
         }
-        if !self.warnings.is_empty() {
-            write!(out, ",\n\"warnings\":{}", serde_json::json!(self.warnings))?;
+        if let Some(rows) = self.left_out() {
+            write!(out, ",\n\"rows_left_out\":{rows}")?;
+        }
+        let warnings = self.all_warnings();
+        if !warnings.is_empty() {
+            write!(out, ",\n\"warnings\":{}", serde_json::json!(warnings))?;
         }
         writeln!(out, "}}")?;
         out.flush()

@@ -47,7 +47,7 @@ impl Report<'_> {
         let left_out = (left_out > 0)
             .then(|| format!("Columns that do not fit: {left_out}. --format csv has them all."));
         writeln!(out)?;
-        for note in view.all_notes().iter().chain(&left_out).chain(&self.warnings) {
+        for note in view.all_notes().iter().chain(&left_out).chain(&self.all_warnings()) {
             out.write_all(say(note).as_bytes())?;
         }
         out.flush()

@@ -161,11 +161,33 @@ impl Shown {
             let shown = Self::figure(figure, |_| "?".into());
             return Self { marks: shown.marks | UNKNOWN, ..shown };
         }
+        Self::share_range(figure, is_fine)
+    }
+
+    fn share_range(figure: Figure, is_fine: bool) -> Self {
         let shown = Self::figure(figure, |share| {
             let [low, high] = [share.low, share.high].map(|share| percent(share, is_fine));
             if low == high { format!("{low}%") } else { format!("{low}-{high}%") }
         });
         Self { depth: figure.value.map(|share| share.value), ..shown }
+    }
+
+    /// A count that is known only to lie between its ends: `290-328`.
+    pub fn count_bounds(figure: Figure, is_estimated: bool) -> Self {
+        let shown = Self::figure(figure, |count| {
+            let [low, high] = [count.low, count.high.ceil()].map(|end| units::count(end as u64));
+            if low == high { low } else { format!("{low}-{high}") }
+        });
+        shown.estimated_only_if(is_estimated)
+    }
+
+    /// The same for a share, however far apart its ends are.
+    pub fn share_bounds(figure: Figure, is_estimated: bool) -> Self {
+        Self::share_range(figure, true).estimated_only_if(is_estimated)
+    }
+
+    fn estimated_only_if(self, is_estimated: bool) -> Self {
+        Self { marks: if is_estimated { self.marks } else { self.marks & !ESTIMATED }, ..self }
     }
 
     /// A share, with the count behind it as its detail.

@@ -33,7 +33,9 @@ fn each_question_has_the_answer_that_the_command_gives_on_the_same_events() {
             "retention?period=day&offsets=1,2-4&by=variant&return-event=pay",
             "active?window=1,7&where=variant=a",
             "lifecycle?period=day",
-            "funnel?steps=view,cart,pay&within=2&per-cohort",
+            "funnel?steps=view,cart,pay&within=2&per-cohort&order=period",
+            "funnel?step=view&step=pay&within=36h&where=variant!=a&order=period",
+            "active?did=pay&did=cart&where=variant!=a",
             "ab?by=variant&control=b&offsets=1,3",
         ] {
             let flags = query.replace(['?', '&'], " --");

@@ -1,7 +1,10 @@
+mod purpose;
+
 use std::collections::VecDeque;
 
 use cohortkit_core::{Error, Ids, Labels, Period, Result, Sample, Time};
 use jiff::civil::Date;
+use purpose::Purpose;
 
 use crate::{
     Activity, Calendar,
@@ -15,7 +18,7 @@ use crate::{
 const STAND_IN: u32 = 0;
 
 /// Gathers events, in any order, into an exact [`Activity`]. Its memory follows the users and
-/// sets, not the events.
+/// sets, not the events, unless it is [for a question](Self::for_question) about their order.
 #[derive(Debug)]
 pub struct Recorder {
     calendar: Calendar,
@@ -31,10 +34,23 @@ pub struct Recorder {
     first_index: i32,
     /// Each period's set for each subject.
     periods: VecDeque<Vec<Members>>,
+    purpose: Option<Purpose>,
 }
 
-/// Labels with their segment column, or with none if they name events.
-type Labelled<'a> = (Option<&'a str>, &'a Labels);
+/// Consecutive events of a log, by column.
+#[derive(Debug, Clone, Copy)]
+pub struct EventBatch<'a> {
+    /// Whose each was.
+    pub users: &'a Ids,
+    /// When each happened.
+    pub times: &'a [Time],
+    /// The nanoseconds past each time's second. Those that are absent are 0.
+    pub nanos: &'a [u32],
+    /// What each was, if events have names.
+    pub events: Option<&'a Labels>,
+    /// Each segment column's name and values.
+    pub segments: &'a [(&'a str, &'a Labels)],
+}
 
 impl Recorder {
     /// A recorder whose timeline ends at the latest event, in a period that is still running.
@@ -50,6 +66,7 @@ impl Recorder {
             known: Members::default(),
             first_index: 0,
             periods: VecDeque::new(),
+            purpose: None,
         }
     }
 
@@ -67,11 +84,16 @@ impl Recorder {
     ///
     /// Fails if anything has been recorded already.
     pub fn sampling(mut self, sample: Option<Sample>) -> Result<Self> {
-        if self.numbering.len() > 0 || !self.periods.is_empty() {
-            return Err(Error::Invalid("choose a sample before recording anything".into()));
-        }
+        self.require_empty("a sample")?;
         self.sample = sample.filter(|sample| !sample.keeps_everyone());
         Ok(self)
+    }
+
+    fn require_empty(&self, choice: &str) -> Result<()> {
+        if self.numbering.len() > 0 || !self.periods.is_empty() {
+            return Err(Error::Invalid(format!("choose {choice} before recording anything")));
+        }
+        Ok(())
     }
 
     /// The calendar that it records in.
@@ -91,9 +113,12 @@ impl Recorder {
         events: Option<&Labels>,
         segments: &[(&str, &Labels)],
     ) -> Result<()> {
-        let segments = segments.iter().map(|&(column, values)| (Some(column), values));
-        let labels = Vec::from_iter(events.map(|names| (None, names)).into_iter().chain(segments));
-        self.record_until_as_of(ACTIVE, users, times, &labels)
+        self.record_batch(EventBatch { users, times, nanos: &[], events, segments })
+    }
+
+    /// The same for events whose times may have fractions of a second.
+    pub fn record_batch(&mut self, batch: EventBatch) -> Result<()> {
+        self.record_until_as_of(ACTIVE, batch)
     }
 
     /// Records when users signed up, and the segment values that they carried then. A signup is not
@@ -104,9 +129,15 @@ impl Recorder {
         times: &[Time],
         segments: &[(&str, &Labels)],
     ) -> Result<()> {
-        let labels =
-            Vec::from_iter(segments.iter().map(|&(column, values)| (Some(column), values)));
-        self.record_until_as_of(SIGNUP, users, times, &labels)
+        // With signups, a user need not join in their first period of activity.
+        if let Some(purpose) = self.purpose.as_mut().filter(|_| !users.is_empty())
+            && purpose.first_periods.take().is_some_and(|periods| !periods.is_empty())
+        {
+            let cause = "for a question by segment, record the signups before the events";
+            return Err(Error::Invalid(cause.into()));
+        }
+        let batch = EventBatch { users, times, nanos: &[], events: None, segments };
+        self.record_until_as_of(SIGNUP, batch)
     }
 
     /// Records users from before the log began, who are never new.
@@ -137,55 +168,65 @@ impl Recorder {
         self.numbering.len() + usize::from(self.sample.is_some())
     }
 
-    fn record_until_as_of(
-        &mut self,
-        subject: usize,
-        users: &Ids,
-        times: &[Time],
-        labels: &[Labelled],
-    ) -> Result<()> {
-        if users.len() != times.len() || labels.iter().any(|(_, all)| all.len() != times.len()) {
+    fn record_until_as_of(&mut self, subject: usize, batch: EventBatch) -> Result<()> {
+        let EventBatch { users, times, nanos, events, segments } = batch;
+        let mut labels = events.into_iter().chain(segments.iter().map(|(_, values)| *values));
+        if users.len() != times.len() || labels.any(|labels| labels.len() != times.len()) {
             return Err(Error::Invalid("each user needs one time, and one of each label".into()));
         }
         let days = self.calendar.days(times)?;
-        let last_day = self.as_of.map(|date| self.calendar.day(Calendar::midnight(date)) as i32);
+        let last_day = self.as_of.map(|date| self.day_of(date));
         let Some(last_day) = last_day.filter(|&last| bounds(&days).1 > last) else {
-            return self.record_all(subject, users, times, days, labels);
+            return self.record_all(subject, batch, days);
         };
         let kept = Vec::from_iter((0..days.len()).filter(|&row| days[row] <= last_day));
         let kept = || kept.iter().copied();
-        let selected = Vec::from_iter(labels.iter().map(|(_, all)| all.select(kept())));
-        let labels = Vec::from_iter(labels.iter().map(|(column, _)| *column).zip(&selected));
-        let (times, days): (Vec<_>, _) = kept().map(|row| (times[row], days[row])).unzip();
-        self.record_all(subject, &users.select(kept()), &times, days, &labels)
+        let values = Vec::from_iter(segments.iter().map(|(_, values)| values.select(kept())));
+        let events = events.map(|events| events.select(kept()));
+        let batch = EventBatch {
+            users: &users.select(kept()),
+            times: &Vec::from_iter(kept().map(|row| times[row])),
+            nanos: &Vec::from_iter(kept().map_while(|row| nanos.get(row).copied())),
+            events: events.as_ref(),
+            segments: &Vec::from_iter(segments.iter().map(|(column, _)| *column).zip(&values)),
+        };
+        self.record_all(subject, batch, kept().map(|row| days[row]).collect())
     }
 
-    fn record_all(
-        &mut self,
-        subject: usize,
-        users: &Ids,
-        times: &[Time],
-        days: Vec<i32>,
-        labels: &[Labelled],
-    ) -> Result<()> {
+    fn record_all(&mut self, subject: usize, batch: EventBatch, days: Vec<i32>) -> Result<()> {
         if days.is_empty() {
             return Ok(());
         }
-        let number = |&(column, labels): &Labelled| self.subjects.number(column, labels);
-        let mut labelled = labels.iter().map(number).collect::<Result<Vec<_>>>()?;
-        let mut users = self.positions(users)?;
-        if subject == ACTIVE {
-            self.events += times.len() as u64;
-            let (first, last) = bounds(&days);
-            self.days = (self.days.0.min(first), self.days.1.max(last));
+        let mut events = batch.events.map(|names| self.subjects.number(None, names)).transpose()?;
+        let mut labelled = Vec::new();
+        for &(column, values) in batch.segments {
+            labelled.push(self.subjects.number(Some(column), values)?);
         }
-        let mut periods = self.calendar.indexes_on(times, days);
+        let mut users = self.positions(batch.users)?;
+        if subject == ACTIVE {
+            self.count_days(&days);
+        }
+        self.record_times(subject, batch, &users, events.as_deref(), &labelled);
+        if let Some(purpose) = &self.purpose {
+            events.take_if(|_| !purpose.reads_event_sets);
+            labelled.retain(|_| !purpose.has_timed_values);
+        }
+        let segment_columns = labelled.len();
+        labelled.extend(events);
+
+        let mut periods = self.calendar.indexes_on(batch.times, days);
         let (low, high) = bounds(&periods);
         self.reach(low);
         self.reach(high);
         if self.sample.is_some() {
             let sampled = self.record_stand_in(subject, &users, &periods, &labelled);
             select_rows(&sampled, &mut users, &mut periods, &mut labelled);
+        }
+        if segment_columns > 0
+            && let Some(rows) = self.rows_in_first_periods(&users, &periods)
+        {
+            let values = Vec::from_iter(labelled.drain(..segment_columns));
+            self.record_values(&rows, &users, &periods, &values);
         }
         if let Some(order) = by_period(&periods, low, high) {
             select_rows(&order, &mut users, &mut periods, &mut labelled);
@@ -206,6 +247,16 @@ impl Recorder {
             }
         }
         Ok(())
+    }
+
+    /// Counts a batch of events, given the day of each.
+    fn count_days(&mut self, days: &[i32]) {
+        self.events += days.len() as u64;
+        let (first, last) = bounds(days);
+        self.days = (self.days.0.min(first), self.days.1.max(last));
+        if let Some(purpose) = &mut self.purpose {
+            purpose.count_days(days, first, last);
+        }
     }
 
     /// Adds the stand-in to the sets of the rows that are outside the sample, and returns the
@@ -245,15 +296,21 @@ impl Recorder {
         self.periods.resize_with(periods, Vec::new);
     }
 
+    /// The number of a day, counted from 1970-01-01.
+    fn day_of(&self, date: Date) -> i32 {
+        self.calendar.day(Calendar::midnight(date)) as i32
+    }
+
     /// Ends the recording. Fails if there were no events, or too many periods.
     pub fn finish(mut self) -> Result<Activity> {
         if self.events == 0 {
             let until = self.as_of.map(|date| format!(" on or before {date}")).unwrap_or_default();
             return Err(Error::Invalid(format!("there are no events with a user id{until}")));
         }
+        let left_out = self.leave_out_strays()?;
         let first = Period { unit: self.calendar.unit(), index: self.first_index };
-        let [earliest, latest] = [self.days.0, self.days.1]
-            .map(|day| self.calendar.date(Time::Local(i64::from(day) * 86_400)));
+        let [earliest, latest] =
+            [self.days.0, self.days.1].map(|day| self.calendar.date_of_day(day));
         let span = Span { earliest, latest, as_of: self.as_of };
         let mut users = self.numbering.into_ids();
         if self.sample.is_some() {
@@ -272,6 +329,9 @@ impl Recorder {
             subjects: self.subjects.all,
             known: self.known,
             periods,
+            left_out,
+            purpose: self.purpose.as_ref().map(|purpose| purpose.name.clone()),
+            times: self.purpose.and_then(|purpose| purpose.times).map(Into::into),
         })
     }
 }

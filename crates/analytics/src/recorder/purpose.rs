@@ -1,0 +1,201 @@
+//! What a recorder does differently when it serves one question.
+
+use std::ops::RangeInclusive;
+
+use cohortkit_core::{Result, Subject};
+use jiff::civil::Date;
+
+use super::{EventBatch, Recorder, STAND_IN};
+use crate::{
+    Calendar, LeftOut, Needs, RowsByDay, Strays,
+    event_times::{Columns, EventTimes},
+    members::{Members, of_subject},
+    subjects::SIGNUP,
+};
+
+/// What a recorder does for the one question that it serves.
+#[derive(Debug)]
+pub struct Purpose {
+    /// See [`Needs::purpose`].
+    pub name: String,
+    /// The first day that the question names. No row from then on is an early stray.
+    from: Option<Date>,
+    rows_by_day: RowsByDay,
+    /// The rows that the question needs in order, if it needs any.
+    pub times: Option<EventTimes>,
+    /// Whether the question reads events' sets, and not only their times.
+    pub reads_event_sets: bool,
+    /// Whether segment values go with the times, and not into sets.
+    pub has_timed_values: bool,
+    /// If the question reads segment values only in a user's first period, each user's earliest
+    /// period so far.
+    pub first_periods: Option<Vec<i32>>,
+}
+
+impl Purpose {
+    /// Counts a batch's rows on each day, given the earliest and the latest of their days.
+    pub fn count_days(&mut self, days: &[i32], first: i32, last: i32) {
+        if first == last {
+            return self.rows_by_day.add(first, days.len() as u64);
+        }
+        let mut rows = vec![0; (last - first) as usize + 1];
+        days.iter().for_each(|day| rows[(day - first) as usize] += 1);
+        (first..).zip(rows).for_each(|(day, rows)| self.rows_by_day.add(day, rows));
+    }
+}
+
+impl Recorder {
+    /// Records for one question only. The activity can then answer no other, but it:
+    ///
+    /// - knows the order of events, if the question is a [`Funnel`](crate::Funnel) or an
+    ///   [`AbTest`](crate::AbTest) that needs it. That takes 16 bytes for each such event;
+    /// - leaves out [strays](RowsByDay), other than those that an as-of day or the scope's `from`
+    ///   takes in;
+    /// - holds no more of the segments than the question reads.
+    ///
+    /// Fails if anything has been recorded already.
+    pub fn for_question(mut self, needs: &Needs) -> Result<Self> {
+        self.require_empty("a question")?;
+        let joins_when_first_active = needs.entry == Some(Subject::Active);
+        let has_start_event = needs.has_cohorts() && !joins_when_first_active;
+        let names_events = needs.events().next().is_some();
+        self.purpose = Some(Purpose {
+            name: needs.purpose(),
+            from: needs.scope.from,
+            rows_by_day: RowsByDay::default(),
+            times: needs.timed_subjects().map(EventTimes::new),
+            reads_event_sets: has_start_event || (names_events && !needs.follows_steps()),
+            has_timed_values: needs.follows_steps() && needs.segments_on_first_step,
+            first_periods: (needs.segments_at_entry && joins_when_first_active).then(Vec::new),
+        });
+        Ok(self)
+    }
+
+    /// Keeps those of a batch's rows that the question needs in order.
+    pub(super) fn record_times(
+        &mut self,
+        subject: usize,
+        batch: EventBatch,
+        users: &[u32],
+        events: Option<&[u32]>,
+        values: &[Vec<u32>],
+    ) {
+        let user_count = self.user_count();
+        let Some(Purpose { times: Some(times), has_timed_values, .. }) = &mut self.purpose else {
+            return;
+        };
+        let instants = batch.times.iter().copied().map(self.calendar.instants());
+        let mut instants = Vec::from_iter(instants);
+        for (instant, &nanos) in instants.iter_mut().zip(batch.nanos) {
+            *instant += i64::from(nanos.min(999_999_999));
+        }
+        let values = if *has_timed_values { values } else { &[] };
+        let columns = Columns { users, instants: &instants, subject, events, values };
+        times.add(&columns, &self.subjects.all, user_count, self.sample.map(|_| STAND_IN));
+    }
+
+    /// The rows that may be in their user's first period, if the question reads no others' values.
+    pub(super) fn rows_in_first_periods(
+        &mut self,
+        users: &[u32],
+        periods: &[i32],
+    ) -> Option<Vec<usize>> {
+        let user_count = self.user_count();
+        let purpose = self.purpose.as_mut()?;
+        let first_periods = purpose.first_periods.as_mut()?;
+        first_periods.resize(user_count, i32::MAX);
+        // Across a long gap, a user's earliest row may yet turn out to be a stray.
+        if !purpose.rows_by_day.is_unbroken() {
+            return None;
+        }
+        let mut rows = vec![0; users.len()];
+        let mut kept = 0;
+        for (row, (&user, &period)) in users.iter().zip(periods).enumerate() {
+            let first_period = &mut first_periods[user as usize];
+            *first_period = period.min(*first_period);
+            rows[kept] = row;
+            kept += usize::from(period == *first_period);
+        }
+        rows.truncate(kept);
+        Some(rows)
+    }
+
+    /// Adds the users of some rows to the sets of their segment values.
+    pub(super) fn record_values(
+        &mut self,
+        rows: &[usize],
+        users: &[u32],
+        periods: &[i32],
+        values: &[Vec<u32>],
+    ) {
+        let user_count = self.user_count();
+        for subjects in values {
+            for &row in rows {
+                let sets = &mut self.periods[(periods[row] - self.first_index) as usize];
+                of_subject(sets, subjects[row] as usize).insert(users[row], user_count);
+            }
+        }
+    }
+
+    /// Takes the strays out of a recording for a question, and says what they were.
+    pub(super) fn leave_out_strays(&mut self) -> Result<LeftOut> {
+        let Some(purpose) = &self.purpose else { return Ok(LeftOut::default()) };
+        let Some(bulk) = purpose.rows_by_day.days_without_strays() else {
+            return Ok(LeftOut::default());
+        };
+        // Naming a day at or before the early strays, or an as-of day, keeps those at that end.
+        let days = purpose.rows_by_day.iter();
+        let is_early = |&(day, _): &(i32, u64)| day < *bulk.start();
+        let last_early = days.clone().take_while(is_early).last();
+        let keeps_early =
+            purpose.from.zip(last_early).is_some_and(|(from, (day, _))| self.day_of(from) <= day);
+        let first = if keeps_early { self.days.0 } else { *bulk.start() };
+        let last = if self.as_of.is_some() { self.days.1 } else { *bulk.end() };
+
+        let strays = |rows: u64, farthest: i32| {
+            (rows > 0).then(|| Strays { rows, farthest: self.calendar.date_of_day(farthest) })
+        };
+        let early_rows = days.clone().filter(|(day, _)| *day < first).map(|(_, rows)| rows).sum();
+        let late_rows = days.filter(|(day, _)| *day > last).map(|(_, rows)| rows).sum();
+        let left_out = LeftOut {
+            early: strays(early_rows, self.days.0),
+            late: strays(late_rows, self.days.1),
+            ..LeftOut::default()
+        };
+        if early_rows + late_rows > 0 {
+            self.events -= early_rows + late_rows;
+            self.keep_days(first..=last)?;
+        }
+        Ok(left_out)
+    }
+
+    /// Forgets the events outside some days, which share no period with them. Signups stay.
+    fn keep_days(&mut self, days: RangeInclusive<i32>) -> Result<()> {
+        self.days = (*days.start(), *days.end());
+        let [first, last] = [self.days.0, self.days.1].map(|day| self.calendar.date_of_day(day));
+        if let Some(Purpose { times: Some(times), .. }) = &mut self.purpose {
+            let start = self.calendar.day_instants(first).start;
+            times.keep_within(&(start..self.calendar.day_instants(last).end));
+        }
+        let first = self.calendar.period(Calendar::midnight(first))?.index;
+        let last = self.calendar.end_of(last)?.0.index;
+        for (index, sets) in (self.first_index..).zip(&mut self.periods) {
+            if (first..=last).contains(&index) {
+                continue;
+            }
+            let has_signups = sets.get(SIGNUP).is_some_and(|users| !users.is_empty());
+            if !has_signups {
+                sets.clear();
+            }
+            for (users, subject) in sets.iter_mut().zip(&self.subjects.all) {
+                if matches!(subject, Subject::Active | Subject::Event(_)) {
+                    *users = Members::default();
+                }
+            }
+        }
+        while self.periods.pop_front_if(|sets| sets.is_empty()).is_some() {
+            self.first_index += 1;
+        }
+        Ok(())
+    }
+}
