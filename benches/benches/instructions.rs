@@ -44,7 +44,7 @@ macro_rules! backends {
 
 backends!(
     [set "set", bitmap "bitmap", roaring "roaring", bloom_0_01 "bloom-0.01"],
-    [hll_p10 "hll-p10", theta_k1024 "theta-k1024"]
+    [hll_p10 "hll-p10", theta_k1024 "theta-k1024", sample_0_5 "sample-0.5"]
 );
 
 main!(

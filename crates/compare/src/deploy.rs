@@ -1,5 +1,7 @@
 //! Makes the store that a recommendation's command would make, to measure it.
 
+use std::{sync::Mutex, thread};
+
 use cohortkit_analytics::Activity;
 use cohortkit_archive::{Archive, Definition};
 use cohortkit_core::{Id, Ids, Key, Period, Result, Store};
@@ -12,13 +14,36 @@ use crate::{
     verdict::{Purpose, Size},
 };
 
-/// Measures a backend's store: on its server, or else both on the heap and in a file.
-pub fn measure(
+/// Measures some stores, in order. Nothing here is timed, so two are built at once, unless they
+/// share a server's scratch namespace.
+pub fn measure_all(
     data: &Dataset,
     design: &Design,
-    backend: &Backend,
-    purpose: Purpose,
-) -> Result<Size> {
+    stores: &[(&Backend, Purpose)],
+) -> Vec<Result<Size>> {
+    let waiting = Mutex::new(stores.iter().enumerate());
+    let work = || {
+        let taken = std::iter::from_fn(|| waiting.lock().ok()?.next());
+        Vec::from_iter(taken.map(|(position, &(backend, purpose))| {
+            (position, measure(data, design, backend, purpose))
+        }))
+    };
+    let is_shared = stores.iter().any(|(backend, _)| backend.server().is_some());
+    let mut sizes = thread::scope(|scope| {
+        // With no second thread to be had, this one does it all.
+        let second = (!is_shared).then(|| thread::Builder::new().spawn_scoped(scope, work).ok());
+        let mut sizes = work();
+        sizes.extend(
+            second.flatten().into_iter().flat_map(|it| it.join().expect("no builder panics")),
+        );
+        sizes
+    });
+    sizes.sort_by_key(|(position, _)| *position);
+    sizes.into_iter().map(|(_, size)| size).collect()
+}
+
+/// Measures a backend's store: on its server, or else both on the heap and in a file.
+fn measure(data: &Dataset, design: &Design, backend: &Backend, purpose: Purpose) -> Result<Size> {
     let log = &*data.activity;
     let capacity = log.users().len() as u64;
     let bytes = backend.durable_bytes(capacity, |store| match purpose {

@@ -41,18 +41,24 @@ impl<'a> Evidence<'a> {
         Some(result.operations.get(task))
     }
 
-    /// Builds and measures a backend's store unless that has been tried. Says whether it did.
-    pub fn build_once(&mut self, backend: &Backend, purpose: Purpose) -> Result<bool> {
-        let key = (backend.structure().to_owned(), purpose);
-        if !self.builds_stores || backend.kind().is_none() || self.built.contains_key(&key) {
-            return Ok(false);
+    /// Builds and measures those of some stores that have not been tried. Says whether there were any.
+    pub fn build(&mut self, mut stores: Vec<(&Backend, Purpose)>) -> Result<bool> {
+        let key =
+            |(backend, purpose): &(&Backend, Purpose)| (backend.structure().to_owned(), *purpose);
+        stores.retain(|(backend, _)| self.builds_stores && backend.kind().is_some());
+        stores.retain(|store| {
+            let is_new = !self.built.contains_key(&key(store));
+            self.built.entry(key(store)).or_default();
+            is_new
+        });
+        for (store, size) in stores.iter().zip(deploy::measure_all(self.data, self.design, &stores))
+        {
+            match size {
+                Err(Error::TooLarge(_)) => {}
+                size => _ = self.built.insert(key(store), Some(size?)),
+            }
         }
-        let size = match deploy::measure(self.data, self.design, backend, purpose) {
-            Err(Error::TooLarge(_)) => None,
-            size => Some(size?),
-        };
-        self.built.insert(key, size);
-        Ok(true)
+        Ok(!stores.is_empty())
     }
 
     pub fn is_built(&self, backend: &Backend, purpose: Purpose) -> bool {

@@ -9,7 +9,7 @@ use crate::{
     Backend, Contender, Job,
     prediction::Prediction,
     profile::{Contents, Profile},
-    units::{bytes, percent},
+    units::bytes,
     verdict::{Brief, Judge},
 };
 
@@ -18,6 +18,10 @@ const OUT_OF_REACH: f64 = 1.5;
 
 /// Sets of more bytes than this are costly to build.
 const COSTLY_SETS: f64 = 256e6;
+
+/// With more members than this in all its sets, a log is costly for any backend, so each family is
+/// measured only at its usual size and at those that may win.
+const LONG_LOG: f64 = 5e6;
 
 /// A matrix is costly if its cells read more bytes of sets than this.
 const COSTLY_MATRIX: f64 = 2e9;
@@ -84,8 +88,8 @@ pub struct Omissions {
 /// Decides what to leave out, from the models alone, so that one log always gets the same omissions.
 pub struct Screen<'a> {
     present: &'a Profile,
-    /// The backends that may win at retention, and those that may win at active users. `None` if
-    /// those that cannot are measured all the same.
+    /// The backends that may win at retention or at all the jobs, and those that may win at active
+    /// users. `None` if those that cannot are measured all the same.
     hopefuls: Option<[HashSet<String>; 2]>,
 }
 
@@ -97,19 +101,19 @@ impl<'a> Screen<'a> {
         skips_hopeless: bool,
     ) -> Result<Self> {
         let mut judge = Judge::new(brief, field, None);
-        let mut hopefuls = |job| -> Result<HashSet<String>> {
-            let contenders = judge.contenders(&[job])?;
+        let mut hopefuls = |jobs: &[Job]| -> Result<HashSet<String>> {
+            let contenders = judge.contenders(jobs)?;
             let least = Contender::choose(&contenders).and_then(|chosen| chosen.memory);
             let reach = least.map_or(f64::INFINITY, |least| least as f64 * OUT_OF_REACH);
             let may_win =
                 |it: &Contender| it.fits() && it.memory.is_some_and(|it| it as f64 <= reach);
             Ok(contenders.into_iter().filter(may_win).map(|it| it.backend).collect())
         };
-        let hopefuls = match skips_hopeless {
-            true => Some([hopefuls(Job::Retention)?, hopefuls(Job::Active)?]),
-            false => None,
-        };
-        Ok(Self { present, hopefuls })
+        if !skips_hopeless {
+            return Ok(Self { present, hopefuls: None });
+        }
+        let need_matrix = &hopefuls(&[Job::Retention])? | &hopefuls(&brief.design.jobs)?;
+        Ok(Self { present, hopefuls: Some([need_matrix, hopefuls(&[Job::Active])?]) })
     }
 
     pub fn omissions(&self, backend: &Backend) -> Result<Omissions> {
@@ -123,7 +127,8 @@ impl<'a> Screen<'a> {
             omissions.everything =
                 Some(format!("the ids are sparse, so its keys would take {size}"));
         }
-        // An exact backend in this process is always measured, since it may be the one for all jobs.
+        // An exact backend in this process is always measured, since it is quick and shows what the
+        // others save.
         let is_spared = backend.capabilities().exact && !backend.location().is_redis();
         let Some([at_retention, at_active]) = self.hopefuls.as_ref().filter(|_| !is_spared) else {
             return Ok(omissions);
@@ -131,17 +136,14 @@ impl<'a> Screen<'a> {
         if at_retention.contains(backend.name()) {
             return Ok(omissions);
         }
-        let bound = prediction.bound(Job::Retention).filter(|&bound| bound > 0.0);
-        let bound = bound.map(|bound| format!(" and a bound of {}", percent(bound)));
         let reason = format!(
-            "it is slow to measure and cannot win, with about {}{}; name it in --backends to \
-             measure it",
-            bytes(predicted as u64),
-            bound.unwrap_or_default()
+            "it is slow to measure and cannot win, with about {}; name it in --backends to measure it",
+            bytes(predicted as u64)
         );
         let sets = predicted - prediction.dictionary_bytes();
         let mean_set = sets / (2 * self.present.kept().len()) as f64;
-        if sets > COSTLY_SETS && !at_active.contains(backend.name()) {
+        let is_costly = sets > COSTLY_SETS || (self.is_long() && !is_usual_size(backend)?);
+        if is_costly && !at_active.contains(backend.name()) {
             omissions.sets = Some(reason);
         } else if self.present.judged.cell_count() * mean_set > COSTLY_MATRIX {
             omissions.matrix = Some(reason);
@@ -149,8 +151,20 @@ impl<'a> Screen<'a> {
         Ok(omissions)
     }
 
+    fn is_long(&self) -> bool {
+        let mut members = 0.0;
+        self.present.for_each_set(Contents::Measured, |set, count| members += count * set.count());
+        members > LONG_LOG
+    }
+
     fn has_sparse_integers(&self) -> bool {
         let limit = SPARSE_IDS_PER_USER * self.present.users() + 1e6;
         self.present.ids.integers.is_some_and(|integers| integers.highest > limit)
     }
+}
+
+/// Whether a backend is what its family's bare name opens.
+fn is_usual_size(backend: &Backend) -> Result<bool> {
+    let usual = backend.kind().map(|kind| Backend::of_kind(kind, None)).transpose()?;
+    Ok(usual.is_none_or(|usual| usual.size() == backend.size()))
 }

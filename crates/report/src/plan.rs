@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::{
     Table,
     comparison::budgets,
-    table::wrap,
+    table::{names_by_reason, wrap},
     verdict::{Choice, Deployment, STORE_URL},
 };
 
@@ -24,21 +24,16 @@ pub fn text(plan: &Plan, verdict: &Verdict, width: Option<usize>) -> String {
     let forecasts = &verdict.forecasts;
     let mut text = wrap("", &describe(plan), width) + &wrap("", &budgets(plan.budgets), width);
     text += &format!("\n{}\n{}", table(forecasts).to_text(), wrap("", LEGEND, width));
-    let mut notes: Vec<(&String, Vec<&str>)> = Vec::new();
-    for (forecast, note) in forecasts.iter().filter_map(|it| Some((it, it.note.as_ref()?))) {
-        match notes.iter_mut().find(|(known, _)| *known == note) {
-            Some((_, names)) => names.push(&forecast.backend),
-            None => notes.push((note, vec![&forecast.backend])),
-        }
-    }
-    for (note, names) in notes {
-        text += &wrap("", &format!("{}: {note}.", names.join(", ")), width);
+    let notes = forecasts.iter().filter_map(|it| Some((it.backend.as_str(), it.note.clone()?)));
+    for (note, names) in names_by_reason(notes) {
+        text += &wrap("", &format!("{names}: {note}."), width);
     }
 
     let on_redis = forecasts.iter().any(|forecast| forecast.backend.starts_with("redis-"));
     let redis = on_redis.then(|| STORE_URL.into());
     let deployment = Deployment { redis, ..Deployment::default() };
-    let mut choices = Choice::all(&verdict.recommendations, verdict.all_jobs.as_ref(), &deployment);
+    let mut choices =
+        Choice::all(&verdict.recommendations, verdict.all_jobs.as_ref(), plan.budgets, &deployment);
     let presence = verdict.presence.as_ref();
     choices.extend(presence.map(|presence| Choice::bare("Presence".into(), presence, &deployment)));
     text.extend(choices.iter().map(|choice| choice.to_text(width)));

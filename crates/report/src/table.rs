@@ -70,6 +70,20 @@ pub(crate) fn wrap(lead: &str, sentence: &str, width: Option<usize>) -> String {
     format!("{}\n", text.trim_end())
 }
 
+/// Each distinct reason, in order, with the names that have it joined by commas.
+pub(crate) fn names_by_reason<'a>(
+    named: impl Iterator<Item = (&'a str, String)>,
+) -> Vec<(String, String)> {
+    let mut groups: Vec<(String, String)> = Vec::new();
+    for (name, reason) in named {
+        match groups.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, names)) => *names += &format!(", {name}"),
+            None => groups.push((reason, name.into())),
+        }
+    }
+    groups
+}
+
 /// Keeps text from being read as Markdown or HTML.
 pub(crate) fn escape_markdown(text: &str) -> String {
     let mut escaped = String::new();

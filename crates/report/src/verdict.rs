@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use cohortkit_compare::{
-    Contender, Job, Recommendation, Recommendations, Results, Source,
+    Budgets, Contender, Job, Recommendation, Recommendations, Results, Source,
     units::{bytes, duration, percent},
 };
 
 use crate::{
     Table,
-    table::{escape_markdown, wrap},
+    table::{escape_markdown, names_by_reason, wrap},
 };
 
 /// The shell variable that a command has in place of the store's URL, which may hold a password.
@@ -129,23 +129,30 @@ impl<'a> Choice<'a> {
     pub fn all(
         recommendations: &'a Recommendations,
         all_jobs: Option<&'a Recommendation>,
+        budgets: Budgets,
         deployment: &Deployment,
     ) -> Vec<Self> {
-        let of_job = |job: Job| Self::of_job(job, recommendations.get(job), deployment);
+        let of_job = |job: Job| Self::of_job(job, recommendations.get(job), budgets, deployment);
         let was_asked = |choice: &Self| choice.recommendation.reason != Recommendation::NOT_ASKED;
         let mut choices = Vec::from_iter(Job::ALL.map(of_job).into_iter().filter(was_asked));
         choices.extend(all_jobs.map(|together| Self::of_all_jobs(together, deployment)));
         choices
     }
 
-    fn of_job(job: Job, recommendation: &'a Recommendation, deployment: &Deployment) -> Self {
+    fn of_job(
+        job: Job,
+        recommendation: &'a Recommendation,
+        budgets: Budgets,
+        deployment: &Deployment,
+    ) -> Self {
         let (program, name) = match job {
             Job::Retention => ("ingest", "retention"),
             Job::Active => ("ingest", "active"),
             Job::FirstSeen => ("first-seen", "first-seen"),
         };
         let flags = Some(&recommendation.flags).filter(|flags| !flags.is_empty());
-        let finalists = recommendation.finalists();
+        let mut finalists = recommendation.finalists();
+        finalists.retain(|contender| contender.exact || budgets.max_error.is_some());
         Self {
             job: Some(job),
             commands: flags
@@ -271,6 +278,7 @@ fn contenders(finalists: &[&Contender]) -> Table {
         }
         row.push(match contender.overshoot {
             _ if contender.fits() => "met".into(),
+            Some(factor) if factor < 2.0 => format!("{:.0}% over", ((factor - 1.0) * 100.0).ceil()),
             Some(factor) if factor < 100.0 => format!("{factor:.1}× over"),
             _ => "not met".into(),
         });
@@ -285,10 +293,12 @@ fn memory(contender: &Contender) -> String {
     contender.memory.map_or("-".into(), |memory| format!("{mark}{}", bytes(memory)))
 }
 
+/// A sentence for each reason, which names the families that it rules out.
 fn ruled_out(finalists: &[&Contender]) -> Vec<String> {
-    let sentence = |contender: &&Contender| {
+    let reasons = finalists.iter().filter_map(|contender| {
         let family = contender.kind().map_or(&*contender.backend, |kind| kind.name());
-        Some(format!("Not {family}: {}.", contender.ruled_out.as_ref()?))
-    };
-    finalists.iter().filter_map(sentence).collect()
+        Some((family, contender.ruled_out.clone()?))
+    });
+    let sentence = |(reason, families): (String, String)| format!("Not {families}: {reason}.");
+    names_by_reason(reasons).into_iter().map(sentence).collect()
 }

@@ -1,6 +1,6 @@
-use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Result};
+use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Matrix, Result, Row};
 
-use crate::{IdSet, encoding};
+use crate::{IdSet, encoding, matrix};
 
 impl Cohort for IdSet {
     const CAPABILITIES: Capabilities = Capabilities::exact("set", IdSpace::Any);
@@ -36,6 +36,10 @@ impl Cohort for IdSet {
 
     fn overlap(&self, other: &Self) -> Result<Estimate> {
         Ok(Estimate::exact(self.0.intersection(&other.0).count() as u64))
+    }
+
+    fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {
+        matrix::overlaps(rows, columns)
     }
 
     fn intersect_with(&mut self, other: &Self) -> Result<()> {

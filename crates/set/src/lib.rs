@@ -2,6 +2,7 @@
 
 mod cohort;
 mod encoding;
+mod matrix;
 
 pub use cohortkit_core::{Cohort, Error, Estimate, Result};
 

@@ -9,6 +9,7 @@ mod page;
 mod peers;
 mod redis;
 mod rules;
+mod verdicts;
 
 use std::{path::Path, time::Duration};
 
@@ -34,6 +35,7 @@ fn main() -> Result<()> {
             .filter(|case| case.name == name)
             .try_for_each(compare),
         ["experiments"] => files::save("experiments", &experiments::run()?),
+        ["verdicts"] => files::save("verdicts", &verdicts::run()?),
         ["kernels", build, folder] => {
             files::save(&format!("kernels-{build}"), &kernels::collect(Path::new(folder))?)
         }
@@ -42,10 +44,11 @@ fn main() -> Result<()> {
             peers::render()?;
             redis::render()?;
             rules::render()?;
+            verdicts::render()?;
             page::method()
         }
         _ => bail!(
-            "usage: reports compare [CASE] | experiments | kernels BUILD CRITERION_FOLDER | render"
+            "usage: reports compare [CASE] | experiments | verdicts | kernels BUILD CRITERION_FOLDER | render"
         ),
     }
 }

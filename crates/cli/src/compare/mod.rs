@@ -36,7 +36,7 @@ const WORKLOAD: [&str; 5] = ["users", "periods", "ids", "activity", "seed"];
 const USUAL_PERIOD: Unit = Unit::Week;
 
 /// How long an operation is repeated for when no budget depends on its time.
-const BRIEF_TIMING: Duration = Duration::from_millis(40);
+const BRIEF_TIMING: Duration = Duration::from_millis(10);
 
 /// Measure each backend's memory, latency and error, and recommend one for each job
 ///

@@ -166,7 +166,7 @@ fn a_log_of_only_users_and_times_gets_a_backend_that_can_tell_who_is_new() {
     let text = folder.ok(compare);
     assert!(
         text.contains("Retention: roaring\n")
-            && text.contains("Not hll: a hll store cannot tell who is new")
+            && text.contains("Not hll: its store cannot tell who is new")
     );
     assert!(text.contains("Active users: hll-"), "{text}");
 }

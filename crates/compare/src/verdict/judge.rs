@@ -72,25 +72,22 @@ impl Brief<'_> {
     /// Why a backend could not do a job with these events, once it was deployed.
     pub fn why_unable(&self, backend: &Backend, job: Job) -> Option<String> {
         let capabilities = backend.capabilities();
-        let refusal = |operation| capabilities.require(operation).err().map(|it| it.to_string());
         let has_cohorts = self.has_signups || self.start_event.is_some();
-        match job {
-            Job::FirstSeen => refusal(Operation::TestAndAdd),
-            Job::Retention
-                if !self.segments.is_empty() && refusal(Operation::Intersection).is_some() =>
-            {
-                Some(format!(
-                    "{} does not support retention by segment, since it cannot intersect sets",
-                    capabilities.backend
-                ))
+        let is_by_segment = !self.segments.is_empty();
+        let reason = match job {
+            Job::FirstSeen if !capabilities.supports(Operation::TestAndAdd) => {
+                "it cannot tell whether a given user is in a set"
             }
-            Job::Retention if !capabilities.knows_users() && !has_cohorts => Some(format!(
-                "a {} store cannot tell who is new: it needs the event of signing up \
-                 (--start-event) or a table of signups (--signups)",
-                capabilities.backend
-            )),
-            Job::Retention | Job::Active => None,
-        }
+            Job::Retention if is_by_segment && !capabilities.supports(Operation::Intersection) => {
+                "it cannot intersect sets, so does not support retention by segment"
+            }
+            Job::Retention if !capabilities.knows_users() && !has_cohorts => {
+                "its store cannot tell who is new without an event of signing up (--start-event) \
+                 or a table of signups (--signups)"
+            }
+            _ => return None,
+        };
+        Some(reason.into())
     }
 
     /// The smallest size of a backend's family whose bound at a job is within an error budget.
@@ -179,13 +176,17 @@ impl<'a> Judge<'a> {
 
     /// The choice for each job, and the best single backend for all of them if there are several.
     pub fn verdict(&mut self) -> Result<(Recommendations, Option<Recommendation>)> {
-        let jobs = &self.brief.design.jobs;
-        let mut for_job = |job| {
-            if jobs.contains(&job) {
-                return self.recommend(&[job]);
-            }
-            Ok(Recommendation { reason: Recommendation::NOT_ASKED.into(), ..Default::default() })
-        };
+        let jobs = &self.brief.design.jobs[..];
+        let mut contests = Vec::from_iter(jobs.chunks(1));
+        contests.extend((jobs.len() > 1).then_some(jobs));
+        // Building a choice's store may change its memory, and so the choice. This goes on until
+        // every choice has been built.
+        while self.build_choices(&contests)? {}
+
+        let not_asked =
+            Recommendation { reason: Recommendation::NOT_ASKED.into(), ..Default::default() };
+        let mut for_job =
+            |job| if jobs.contains(&job) { self.recommend(&[job]) } else { Ok(not_asked.clone()) };
         let recommendations = Recommendations {
             retention: for_job(Job::Retention)?,
             active: for_job(Job::Active)?,
@@ -195,22 +196,25 @@ impl<'a> Judge<'a> {
         Ok((recommendations, all_jobs))
     }
 
-    /// A choice is built and measured, which may change its memory and so the choice. The last one
-    /// chosen has therefore been measured.
-    fn recommend(&mut self, jobs: &[Job]) -> Result<Recommendation> {
-        loop {
-            let contenders = self.contenders(jobs)?;
-            let chosen = Contender::choose(&contenders).map(|chosen| self.backend(&chosen.backend));
-            let mut is_settled = true;
-            if let Some((backend, evidence)) = chosen.zip(self.evidence.as_mut()) {
-                for purpose in Purpose::of(jobs) {
-                    is_settled &= !evidence.build_once(backend, purpose)?;
-                }
-            }
-            if is_settled {
-                return self.write_up(jobs, chosen, contenders);
-            }
+    /// Builds the stores of each contest's present choice. Says whether any had not been built.
+    fn build_choices(&mut self, contests: &[&[Job]]) -> Result<bool> {
+        if self.evidence.is_none() {
+            return Ok(false);
         }
+        let mut stores = Vec::new();
+        for jobs in contests {
+            let contenders = self.contenders(jobs)?;
+            let Some(chosen) = Contender::choose(&contenders) else { continue };
+            let backend = self.backend(&chosen.backend);
+            stores.extend(Purpose::of(jobs).into_iter().map(|purpose| (backend, purpose)));
+        }
+        self.evidence.as_mut().map_or(Ok(false), |evidence| evidence.build(stores))
+    }
+
+    fn recommend(&mut self, jobs: &[Job]) -> Result<Recommendation> {
+        let contenders = self.contenders(jobs)?;
+        let chosen = Contender::choose(&contenders).map(|chosen| self.backend(&chosen.backend));
+        self.write_up(jobs, chosen, contenders)
     }
 
     pub(super) fn backend(&self, name: &str) -> &'a Backend {

@@ -44,7 +44,7 @@ pub fn markdown(results: &Results) -> String {
 }
 
 fn choices<'a>(results: &'a Results, deployment: &Deployment) -> Vec<Choice<'a>> {
-    Choice::all(&results.recommendations, results.all_jobs.as_ref(), deployment)
+    Choice::all(&results.recommendations, results.all_jobs.as_ref(), results.budgets, deployment)
 }
 
 /// A row for each backend and operation. A figure that was not measured is blank.

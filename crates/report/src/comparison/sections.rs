@@ -5,7 +5,7 @@ use cohortkit_compare::{
     units::{bytes, count, duration, percent},
 };
 
-use crate::Table;
+use crate::{Table, table::names_by_reason};
 
 /// A table, with what it shows.
 pub struct Section {
@@ -37,7 +37,7 @@ impl Section {
         };
         let mut table =
             Table::new([&["Backend", "Memory", "Time", "Spread"], own_columns, traffic].concat());
-        let mut reasons: Vec<(String, Vec<&str>)> = Vec::new();
+        let mut reasons = Vec::new();
         for backend in &results.backends {
             let outcome = backend.operations.get(task);
             let mut row = vec![backend.name.clone()];
@@ -46,23 +46,20 @@ impl Section {
                 (_, (status, reason)) => {
                     row.push(status.into());
                     let reason = format!("{status}, because {}.", reason.unwrap_or_default());
-                    match reasons.iter_mut().find(|(known, _)| *known == reason) {
-                        Some((_, names)) => names.push(&backend.name),
-                        None => reasons.push((reason, vec![&backend.name])),
-                    }
+                    reasons.push((backend.name.as_str(), reason));
                 }
             }
             row.resize(table.header.len(), String::new());
             table.rows.push(row);
         }
-        let note = |(reason, names): (String, Vec<&str>)| format!("{}: {reason}", names.join(", "));
+        let note = |(reason, names): (String, String)| format!("{names}: {reason}");
         let title = job.map_or("Insertion".into(), |job| job.to_string());
         Self {
             job,
             title: format!("{title}, as measured"),
             about,
             table,
-            notes: reasons.into_iter().map(note).collect(),
+            notes: names_by_reason(reasons.into_iter()).into_iter().map(note).collect(),
         }
     }
 
