@@ -117,12 +117,14 @@ TIMED = "funnel --steps view,cart,pay --within 7d"
 ORDERS = {"timed-sorted": "In time order", "timed-shuffled": "Shuffled"}
 CASES += list(ORDERS)
 
-# Only the columns that are used are parsed. Events of one second are taken in the order of the steps.
+# The fastest query found: only three columns are parsed, the event as an enum and the time by the
+# basic parser. Events of one second are taken in the order of the steps.
 WINDOW_FUNNEL = """
     SELECT countIf(depth >= 1), countIf(depth >= 2), countIf(depth >= 3) FROM (
-      SELECT windowFunnel(7 * 86400)(time, event = 'view', event = 'cart', event = 'pay') AS depth
-      FROM file('{path}', CSVWithNames, 'user_id UUID, time DateTime(\\'UTC\\'), event String')
-      GROUP BY user_id) SETTINGS date_time_input_format = 'best_effort'"""
+      SELECT windowFunnel(7 * 86400)(toDateTime(substring(time, 1, 19), 'UTC'),
+                                     event = 'view', event = 'cart', event = 'pay') AS depth
+      FROM file('{path}', CSVWithNames, $$user_id UUID, time String, event Enum8('view', 'cart', 'pay')$$)
+      GROUP BY user_id) SETTINGS cast_string_to_date_time_mode = 'basic'"""
 
 
 def with_duckdb(statement, *database):

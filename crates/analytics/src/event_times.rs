@@ -6,11 +6,17 @@ use std::{
     thread,
 };
 
-use cohortkit_core::Subject;
+use cohortkit_core::{Subject, hints};
 use foldhash::HashMap;
 
 /// A bucket has the rows of this many consecutive users, which can then be sorted within the cache.
 const USERS_PER_BUCKET: usize = 1 << 12;
+
+/// A bucket moves its rows to a slab this many at a time, so that adding one stays in the cache.
+const ROWS_PER_RUN: usize = 1 << 7;
+
+/// Each slab has twice the rows of the one before, up to this many: 16 MB, on huge pages.
+const MAX_ROWS_PER_SLAB: usize = 1 << 20;
 
 /// One event of one user, in 16 bytes.
 #[derive(Debug, Clone, Copy, Default)]
@@ -33,7 +39,35 @@ pub struct EventTimes {
     kinds: Vec<Vec<Subject>>,
     /// The kind that is another kind with one more subject, given by its number.
     longer_kinds: HashMap<(u32, u32), u32>,
-    buckets: Vec<Vec<Row>>,
+    buckets: Vec<Bucket>,
+    /// The buckets' full runs of rows.
+    slabs: Vec<Vec<Row>>,
+    /// The instants outside which only signups count, if there are any such.
+    span: Option<Range<i64>>,
+}
+
+/// The rows of some consecutive users, in the order in which they came.
+#[derive(Debug, Clone, Default)]
+struct Bucket {
+    /// Each full run's slab, and its start there.
+    runs: Vec<(u32, u32)>,
+    /// The rows since the last full run.
+    latest: Vec<Row>,
+}
+
+impl Bucket {
+    /// Moves the latest rows, which make a full run, to the last slab.
+    #[inline(never)]
+    fn end_run(&mut self, slabs: &mut Vec<Vec<Row>>) {
+        if slabs.last().is_none_or(|slab| slab.capacity() - slab.len() < ROWS_PER_RUN) {
+            let rows = slabs.last().map_or(ROWS_PER_RUN, |slab| slab.len() * 2);
+            let slab = hints::table(Row::default(), rows.min(MAX_ROWS_PER_SLAB));
+            slabs.push_mut(slab.unwrap_or_default()).clear();
+        }
+        let last = slabs.len() - 1;
+        self.runs.push((last as u32, slabs[last].len() as u32));
+        slabs[last].append(&mut self.latest);
+    }
 }
 
 /// A batch of rows, by column. Subjects are given by their numbers.
@@ -68,22 +102,27 @@ impl EventTimes {
         user_count: usize,
         left_out: Option<u32>,
     ) {
-        let kind_of = |subject: &Subject| self.wanted.iter().position(|it| it == subject);
+        let kind_of = |subject: &Subject| {
+            (0_u32..).zip(&self.wanted).find(|it| it.1 == subject).map(|it| it.0)
+        };
         let kind_of_subject = Vec::from_iter(subjects.iter().map(kind_of));
-        self.buckets.resize_with(user_count.div_ceil(USERS_PER_BUCKET), Vec::new);
+        self.buckets.resize_with(user_count.div_ceil(USERS_PER_BUCKET), Bucket::default);
         for (row, (&user, &instant)) in batch.users.iter().zip(batch.instants).enumerate() {
             let named = batch.events.and_then(|events| kind_of_subject[events[row] as usize]);
-            let Some(kind) = named.or(kind_of_subject[batch.subject]) else { continue };
+            let Some(mut kind) = named.or(kind_of_subject[batch.subject]) else { continue };
             if Some(user) == left_out {
                 continue;
             }
-            let mut kind = kind as u32;
             if !batch.values.is_empty() && kind == 0 {
                 for values in batch.values {
                     kind = self.longer_kind(kind, values[row], subjects);
                 }
             }
-            self.buckets[user as usize / USERS_PER_BUCKET].push(Row { instant, user, kind });
+            let bucket = &mut self.buckets[user as usize / USERS_PER_BUCKET];
+            bucket.latest.push(Row { instant, user, kind });
+            if bucket.latest.len() == ROWS_PER_RUN {
+                bucket.end_run(&mut self.slabs);
+            }
         }
     }
 
@@ -96,11 +135,21 @@ impl EventTimes {
         })
     }
 
-    /// Drops the rows outside a span of instants, other than signups.
-    pub fn keep_within(&mut self, span: &Range<i64>) {
-        let is_signup = Vec::from_iter(self.kinds.iter().map(|kind| kind[0] == Subject::Signup));
-        for bucket in &mut self.buckets {
-            bucket.retain(|row| span.contains(&row.instant) || is_signup[row.kind as usize]);
+    /// Leaves out the rows outside a span of instants, other than signups.
+    pub fn keep_within(&mut self, span: Range<i64>) {
+        self.span = Some(span);
+    }
+
+    /// Replaces `rows` with those of a bucket that count.
+    fn gather(&self, bucket: &Bucket, rows: &mut Vec<Row>) {
+        rows.clear();
+        for &(slab, start) in &bucket.runs {
+            rows.extend_from_slice(&self.slabs[slab as usize][start as usize..][..ROWS_PER_RUN]);
+        }
+        rows.extend_from_slice(&bucket.latest);
+        if let Some(span) = &self.span {
+            let is_signup = |row: &Row| self.kinds[row.kind as usize][0] == Subject::Signup;
+            rows.retain(|row| span.contains(&row.instant) || is_signup(row));
         }
     }
 
@@ -110,12 +159,14 @@ impl EventTimes {
         let next_bucket = AtomicUsize::new(0);
         let work = || {
             let mut results = Vec::new();
+            let mut gathered = Vec::new();
             let mut sorted = Vec::new();
             loop {
                 let position = next_bucket.fetch_add(1, Ordering::Relaxed);
                 let Some(bucket) = self.buckets.get(position) else { return results };
                 let mut found = Vec::new();
-                for_each_user(bucket, &mut sorted, |rows| visit(rows, &mut found));
+                self.gather(bucket, &mut gathered);
+                for_each_user(&gathered, &mut sorted, |rows| visit(rows, &mut found));
                 results.push((position, found));
             }
         };

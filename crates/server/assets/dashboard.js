@@ -87,7 +87,7 @@ function drawControls() {
     offsets: () => input("Offsets", "offsets", "text", view === "ab" ? "1,7,30" : "All"),
     window: () => input("Windows", "window", "text", "1"),
     step: () => several("step", store.events, (at) => [`Step ${at + 1}`, "None"]),
-    within: () => input("Within", "within", "text", "Periods, or 24h"),
+    within: () => input("Within", "within", "text", "7, or 24h"),
     control: () => select("Control", "control", columns.includes(query.get("by")) ? store.segments[query.get("by")] : [], "Automatic"),
   };
   const segments = [

@@ -207,10 +207,7 @@ impl Recorder {
             self.count_days(&days);
         }
         self.record_times(subject, batch, &users, events.as_deref(), &labelled);
-        if let Some(purpose) = &self.purpose {
-            events.take_if(|_| !purpose.reads_event_sets);
-            labelled.retain(|_| !purpose.has_timed_values);
-        }
+        events.take_if(|_| self.purpose.as_ref().is_some_and(|it| !it.reads_event_sets));
         let segment_columns = labelled.len();
         labelled.extend(events);
 
@@ -218,6 +215,10 @@ impl Recorder {
         let (low, high) = bounds(&periods);
         self.reach(low);
         self.reach(high);
+        if self.purpose.as_ref().is_some_and(|purpose| purpose.reads_only_times) {
+            self.mark_periods(subject, &periods, low..=high);
+            return Ok(());
+        }
         if self.sample.is_some() {
             let sampled = self.record_stand_in(subject, &users, &periods, &labelled);
             select_rows(&sampled, &mut users, &mut periods, &mut labelled);

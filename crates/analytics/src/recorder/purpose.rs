@@ -25,8 +25,8 @@ pub struct Purpose {
     pub times: Option<EventTimes>,
     /// Whether the question reads events' sets, and not only their times.
     pub reads_event_sets: bool,
-    /// Whether segment values go with the times, and not into sets.
-    pub has_timed_values: bool,
+    /// Whether the question reads no sets at all, and takes segment values from the timed rows.
+    pub reads_only_times: bool,
     /// If the question reads segment values only in a user's first period, each user's earliest
     /// period so far.
     pub first_periods: Option<Vec<i32>>,
@@ -51,7 +51,7 @@ impl Recorder {
     ///   [`AbTest`](crate::AbTest) that needs it. That takes 16 bytes for each such event;
     /// - leaves out [strays](RowsByDay), other than those that an as-of day or the scope's `from`
     ///   takes in;
-    /// - holds no more of the segments than the question reads.
+    /// - holds no more of the sets than the question reads.
     ///
     /// Fails if anything has been recorded already.
     pub fn for_question(mut self, needs: &Needs) -> Result<Self> {
@@ -65,7 +65,7 @@ impl Recorder {
             rows_by_day: RowsByDay::default(),
             times: needs.timed_subjects().map(EventTimes::new),
             reads_event_sets: has_start_event || (names_events && !needs.follows_steps()),
-            has_timed_values: needs.follows_steps() && needs.segments_on_first_step,
+            reads_only_times: needs.follows_steps() && needs.segments_on_first_step,
             first_periods: (needs.segments_at_entry && joins_when_first_active).then(Vec::new),
         });
         Ok(self)
@@ -81,7 +81,7 @@ impl Recorder {
         values: &[Vec<u32>],
     ) {
         let user_count = self.user_count();
-        let Some(Purpose { times: Some(times), has_timed_values, .. }) = &mut self.purpose else {
+        let Some(Purpose { times: Some(times), reads_only_times, .. }) = &mut self.purpose else {
             return;
         };
         let instants = batch.times.iter().copied().map(self.calendar.instants());
@@ -89,9 +89,24 @@ impl Recorder {
         for (instant, &nanos) in instants.iter_mut().zip(batch.nanos) {
             *instant += i64::from(nanos.min(999_999_999));
         }
-        let values = if *has_timed_values { values } else { &[] };
+        let values = if *reads_only_times { values } else { &[] };
         let columns = Columns { users, instants: &instants, subject, events, values };
         times.add(&columns, &self.subjects.all, user_count, self.sample.map(|_| STAND_IN));
+    }
+
+    /// Shows which periods had any of a subject, for the timeline, without recording whose.
+    pub(super) fn mark_periods(
+        &mut self,
+        subject: usize,
+        periods: &[i32],
+        span: RangeInclusive<i32>,
+    ) {
+        let mut has_rows = vec![false; span.clone().count()];
+        periods.iter().for_each(|period| has_rows[(period - span.start()) as usize] = true);
+        for (period, _) in span.zip(has_rows).filter(|(_, has_rows)| *has_rows) {
+            let sets = &mut self.periods[(period - self.first_index) as usize];
+            of_subject(sets, subject).insert_first_user();
+        }
     }
 
     /// The rows that may be in their user's first period, if the question reads no others' values.
@@ -175,7 +190,7 @@ impl Recorder {
         let [first, last] = [self.days.0, self.days.1].map(|day| self.calendar.date_of_day(day));
         if let Some(Purpose { times: Some(times), .. }) = &mut self.purpose {
             let start = self.calendar.day_instants(first).start;
-            times.keep_within(&(start..self.calendar.day_instants(last).end));
+            times.keep_within(start..self.calendar.day_instants(last).end);
         }
         let first = self.calendar.period(Calendar::midnight(first))?.index;
         let last = self.calendar.end_of(last)?.0.index;

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use cohortkit_analytics::{Filter, Funnel, FunnelRow, Order, Scope};
-use cohortkit_core::Estimate;
+use cohortkit_analytics::{Calendar, Filter, Funnel, FunnelRow, Order, Question, Recorder, Scope};
+use cohortkit_core::{Estimate, Ids, Labels, Time, Unit};
 use cohortkit_testkit::for_all;
 use proptest::{collection::vec, option, prelude::*, sample::select};
 
@@ -150,4 +150,29 @@ fn the_bounds_are_as_close_as_periods_allow() {
             assert_eq!(counts(&rows, first, |users| users.high), high);
         });
     });
+}
+
+#[test]
+fn a_log_of_many_users_in_no_order_gives_the_exact_count() {
+    // Each user views at 100 and pays ten times. Every third pays once after viewing.
+    let row = |n: u64| {
+        let (user, turn) = (n % 20_000, n / 20_000);
+        let is_late = turn == 3 && user % 3 == 0;
+        if turn == 7 {
+            (user, 100, "view")
+        } else {
+            (user, turn as i64 + 200 * i64::from(is_late), "pay")
+        }
+    };
+    let funnel = Funnel { steps: vec!["view".into(), "pay".into()], ..Funnel::default() };
+    let recorder = Recorder::new(Calendar::utc(Unit::Day));
+    let mut recorder = recorder.for_question(&funnel.needs().unwrap()).unwrap();
+    for rows in Vec::from_iter((0..220_000).map(|n| row(n * 7919 % 220_000))).chunks(9000) {
+        let users = Ids::from_iter(rows.iter().map(|row| row.0));
+        let times = Vec::from_iter(rows.iter().map(|row| Time::Utc(row.1)));
+        let events = Labels::from_iter(rows.iter().map(|row| row.2));
+        recorder.record(&users, &times, Some(&events), &[]).unwrap();
+    }
+    let rows = crate::ask(&recorder.finish().unwrap(), "bitmap", &funnel).unwrap();
+    assert_eq!(rows[0].steps, [20_000, 6667].map(|users| Some(Estimate::exact(users))));
 }

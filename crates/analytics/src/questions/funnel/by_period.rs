@@ -173,8 +173,12 @@ fn period_limit(
     let reaches = periods.iter().enumerate().filter_map(|(position, start)| {
         let later = &periods[position + 1..];
         let reach = match bound {
-            Bound::Upper => later.partition_point(|period| period.start - start.end < limit),
-            Bound::Lower => later.partition_point(|period| period.end - start.start <= limit),
+            Bound::Upper => {
+                later.partition_point(|period| period.start.saturating_sub(start.end) < limit)
+            }
+            Bound::Lower => {
+                later.partition_point(|period| period.end.saturating_sub(start.start) <= limit)
+            }
         };
         // A start that certainly reaches the timeline's end does not narrow the lower bound.
         (bound == Bound::Upper || reach < later.len()).then_some(reach)

@@ -3,7 +3,7 @@
 //! Of all the attempts that have passed a step, only the one with the latest deadline matters,
 //! since it can go wherever the others can. So the state is one deadline for each step.
 
-use std::ops::Range;
+use std::{hint::select_unpredictable, ops::Range};
 
 use cohortkit_core::{Key, Result, Subject};
 use foldhash::HashMap;
@@ -19,6 +19,8 @@ use crate::{
 
 /// The deadline of a step that no attempt has passed.
 const NOT_PASSED: i64 = i64::MIN;
+
+const NO_SEGMENT: u32 = u32::MAX;
 
 /// The subject under which the users who reached a step, from a start in a segment, are loaded.
 fn reached_subject(segment: usize, step: usize) -> Subject {
@@ -73,7 +75,8 @@ struct Role {
     /// A bit for each step that its event can pass.
     steps: u32,
     /// The segment in which it is a start, if it is the first step and has the wanted values.
-    starts_in: Option<u32>,
+    /// Otherwise [`NO_SEGMENT`].
+    starts_in: u32,
     /// Whether it has a value that a negated filter names.
     is_unwanted: bool,
 }
@@ -83,6 +86,8 @@ struct Search {
     roles: Vec<Role>,
     /// For each step, a bit for each step that has the same event.
     like_steps: Vec<u32>,
+    has_one_segment: bool,
+    has_negation: bool,
     start_instants: Range<i64>,
     time_limit: Option<i64>,
     period_limit: Option<usize>,
@@ -122,7 +127,9 @@ impl Search {
             let segment = values.and_then(|values| segment_with_values.get(&values).copied());
             Role {
                 steps: steps_of(&kind[0]),
-                starts_in: segment.filter(|_| is_wanted && kind[0] == steps[0]),
+                starts_in: segment
+                    .filter(|_| is_wanted && kind[0] == steps[0])
+                    .unwrap_or(NO_SEGMENT),
                 is_unwanted: filters.iter().any(|it| it.is_negated && has_any(&it.values)),
             }
         };
@@ -131,6 +138,8 @@ impl Search {
         Self {
             roles: times.kinds().iter().map(role).collect(),
             like_steps: steps.iter().map(steps_of).collect(),
+            has_one_segment: segments.len() == 1,
+            has_negation: filters.iter().any(|filter| filter.is_negated),
             start_instants: funnel.start_instants(calendar),
             time_limit: funnel.time_limit(),
             period_limit: funnel.within,
@@ -138,56 +147,77 @@ impl Search {
         }
     }
 
-    /// Adds a user's progress in each segment in which they have a start, and no unwanted one.
+    /// Adds a user's progress in each segment in which they may have a start.
     fn follow_user(&self, rows: &[Row], found: &mut Vec<Progress>) {
+        if self.has_one_segment {
+            return found.push(self.progress(rows, 0));
+        }
         let first_of_user = found.len();
-        for (position, row) in rows.iter().enumerate() {
-            let Some(segment) = self.segment_started(row) else { continue };
-            if found[first_of_user..].iter().any(|progress| progress.segment == segment) {
-                continue;
+        for segment in rows.iter().map(|row| self.role(row).starts_in) {
+            let is_followed = |progress: &Progress| progress.segment == segment;
+            if segment != NO_SEGMENT && !found[first_of_user..].iter().any(is_followed) {
+                found.push(self.progress(rows, segment));
             }
-            let is_unwanted_start = |row: &Row| {
-                self.role(row).is_unwanted && self.segment_started(row) == Some(segment)
-            };
-            let is_left_out = rows[position..].iter().any(is_unwanted_start);
-            let steps = if is_left_out { 0 } else { self.steps_passed(rows, segment) };
-            found.push(Progress { user: row.user, segment, steps });
         }
     }
 
-    /// The most steps that a user's rows pass from any start in a segment.
-    fn steps_passed(&self, rows: &[Row], segment: u32) -> u32 {
+    /// The most steps that a user's rows pass from any start in a segment: none if one is unwanted.
+    fn progress(&self, rows: &[Row], segment: u32) -> Progress {
         let mut deadlines = [NOT_PASSED; MAX_STEPS];
         let deadlines = &mut deadlines[..self.like_steps.len()];
-        for moment in rows.chunk_by(|a, b| a.instant == b.instant) {
-            let now = moment[0].instant;
-            let has_start = moment.iter().any(|row| self.segment_started(row) == Some(segment));
-            let new_deadline = if has_start { self.deadline(now) } else { NOT_PASSED };
-            // Going from the last step back, each attempt is read before this moment changes it.
-            for step in (0..deadlines.len()).rev() {
-                let deadline = if step == 0 { new_deadline } else { deadlines[step - 1] };
-                if deadline >= now {
-                    for passed in &mut deadlines[step..][..self.steps_in(moment, step)] {
-                        *passed = deadline.max(*passed);
-                    }
+        let is_unwanted = |row: &Row| self.role(row).is_unwanted && self.is_start(row, segment);
+        if !(self.has_negation && rows.iter().any(is_unwanted)) {
+            for moment in rows.chunk_by(|a, b| a.instant == b.instant) {
+                match moment {
+                    [row] => self.take_row(row, segment, deadlines),
+                    _ => self.take_simultaneous(moment, segment, deadlines),
                 }
             }
         }
-        deadlines.iter().filter(|&&deadline| deadline != NOT_PASSED).count() as u32
+        let steps = deadlines.iter().filter(|&&deadline| deadline != NOT_PASSED).count() as u32;
+        Progress { user: rows[0].user, segment, steps }
+    }
+
+    /// Lets one event pass a step of each attempt. Which event comes next cannot be predicted, so
+    /// this has no branch on it.
+    #[inline]
+    fn take_row(&self, row: &Row, segment: u32, deadlines: &mut [i64]) {
+        let steps = self.role(row).steps;
+        let new_attempt = self.deadline(row.instant);
+        let mut waiting =
+            select_unpredictable(self.is_start(row, segment), new_attempt, NOT_PASSED);
+        for (step, passed) in deadlines.iter_mut().enumerate() {
+            let passes = (steps >> step & 1 == 1) & (waiting >= row.instant);
+            // The next step waits on the attempt from before this event, which passes only one.
+            let before = *passed;
+            *passed = before.max(select_unpredictable(passes, waiting, NOT_PASSED));
+            waiting = before;
+        }
+    }
+
+    /// Lets the events of one instant pass as many steps of each attempt as they can.
+    fn take_simultaneous(&self, moment: &[Row], segment: u32, deadlines: &mut [i64]) {
+        let now = moment[0].instant;
+        let has_start = moment.iter().any(|row| self.is_start(row, segment));
+        let new_attempt = if has_start { self.deadline(now) } else { NOT_PASSED };
+        // Going from the last step back, each attempt is read before this moment changes it.
+        for step in (0..deadlines.len()).rev() {
+            let waiting = if step == 0 { new_attempt } else { deadlines[step - 1] };
+            if waiting >= now {
+                for passed in &mut deadlines[step..][..self.steps_in(moment, step)] {
+                    *passed = waiting.max(*passed);
+                }
+            }
+        }
     }
 
     /// How many steps in a row, from `first`, the events of one instant can pass. They may come in
     /// any order, but each passes only one step.
-    #[inline]
     fn steps_in(&self, moment: &[Row], first: usize) -> usize {
-        let can_pass = |row: &Row, step: usize| self.role(row).steps >> step & 1 == 1;
-        if let [row] = moment {
-            return usize::from(can_pass(row, first));
-        }
         let has_event_left = |&step: &usize| {
             let earlier_steps = (1 << step) - (1 << first);
             let used = (self.like_steps[step] & earlier_steps).count_ones() as usize;
-            moment.iter().filter(|row| can_pass(row, step)).nth(used).is_some()
+            moment.iter().filter(|row| self.role(row).steps >> step & 1 == 1).nth(used).is_some()
         };
         (first..self.like_steps.len()).take_while(has_event_left).count()
     }
@@ -204,8 +234,9 @@ impl Search {
     }
 
     #[inline]
-    fn segment_started(&self, row: &Row) -> Option<u32> {
-        self.role(row).starts_in.filter(|_| self.start_instants.contains(&row.instant))
+    fn is_start(&self, row: &Row, segment: u32) -> bool {
+        let Range { start, end } = self.start_instants;
+        (self.role(row).starts_in == segment) & (start <= row.instant) & (row.instant < end)
     }
 
     #[inline]
