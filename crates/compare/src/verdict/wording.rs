@@ -35,6 +35,15 @@ impl Judge<'_> {
         };
         let mut sentences = vec![why_chosen(contender, &recommendation.contenders, self.brief)];
 
+        let max_error = self.brief.budgets.max_error;
+        if let Some(observed) = contender.observed.filter(|&observed| Some(observed) > max_error)
+            && self.brief.is_projected
+            && !contender.exact
+        {
+            let error = percent(observed);
+            sentences.push(format!("With only these events' users, it was off by {error}."));
+        }
+
         // No command makes a store of a backend of the caller's own, and no model lets it grow.
         if backend.kind().is_some() {
             let size = self.size(self.brief.profile, backend, jobs)?;
@@ -87,6 +96,10 @@ fn why_chosen(chosen: &Contender, all: &[Contender], brief: &Brief) -> String {
     let accuracy = match (chosen.bound, chosen.observed) {
         _ if chosen.exact => "is exact".into(),
         (Some(0.0), _) => "is right on at least 95% of hashings".into(),
+        (bound, _) if brief.is_projected => {
+            let bound = percent(bound.unwrap_or_default());
+            format!("is projected to be off by at most {bound} on 95% of hashings")
+        }
         (bound, observed) => {
             let bound = percent(bound.unwrap_or_default());
             let observed = observed.map(|it| format!(" ({} on these events)", percent(it)));

@@ -53,18 +53,16 @@ pub fn measured(results: &Results, job: Job) -> Vec<String> {
                 chosen: results.recommendations.get(job).backend.as_ref() == Some(&backend.name),
             })
         };
-        // A line joins the sizes of one family in one location.
-        let line = |color: usize, family: &str, is_on_server: bool| {
-            let members = results.backends.iter().filter(|backend| {
-                backend.family == family && backend.is_on_server() == is_on_server
-            });
+        // With a server, the choice is among the backends on it, and the rest would crowd them.
+        let has_server = results.environment.server.is_some();
+        let line = |(color, family): (usize, &str)| {
+            let members = results.backends.iter().filter(|backend| backend.family == family);
+            let members = members.filter(|backend| backend.is_on_server() == has_server);
             let mut points = Vec::from_iter(members.filter_map(point));
             points.sort_by(|a, b| a.x.total_cmp(&b.x));
             Series { color, points }
         };
-        let families = families(results).into_iter().enumerate();
-        let series =
-            families.flat_map(|(color, family)| [false, true].map(|it| line(color, family, it)));
+        let series = families(results).into_iter().enumerate().map(line);
         chart(memory_axis("Memory of the sets that it reads", None), y, series.collect())
     };
     let budgets = results.budgets;
