@@ -17,9 +17,9 @@ FORMATS = {"csv": "CSV", "jsonl": "JSON Lines", "parquet": "Parquet", "csv.gz": 
 IDS = {"uuid": "UUID", "shuffled": "Integer", "sparse": "Sparse integer", "email": "Email address"}
 
 TARGETED = [Log(ids, size, format) for format in ("csv", "jsonl", "parquet") for ids in ("uuid", "shuffled")
-            for size in ("1M", "10M")]
+            for size in ("1M", "10M")] + [Log("uuid", "10M", "csv.gz")]
 OTHERS = [Log("uuid", "1k"), Log("uuid", "10M", is_sorted=False), Log("shuffled", "10M", is_sorted=False),
-          Log("sparse", "10M"), Log("email", "10M"), Log("uuid", "10M", "csv.gz"), Log("shuffled", "100M")]
+          Log("sparse", "10M"), Log("email", "10M"), Log("shuffled", "100M")]
 CASES = {log.name: log for log in TARGETED + OTHERS}
 
 # Weeks are numbered from the Monday before 1970 began, which is cheaper than a calendar.
@@ -108,7 +108,7 @@ def tables(results):
         cells += [f"{result['bytes'] / 1e6:,.{0 if log.rows > 10**4 else 2}f}", f"{result['peak'] / 1e6:,.0f}"]
         cells += [f"{seconds[engine]:.3f}" for engine in (OURS, *PEERS)] + [f"{times:.2f}×"]
         if log in TARGETED:
-            target = 3 if (log.format, log.ids) == ("csv", "shuffled") else 2
+            target = 3 if (log.format, log.ids) == ("csv", "shuffled") else 1.5 if log.format == "csv.gz" else 2
             cells.append(f"{target}×, " + ("met" if times >= target else "not met" if times >= 1 else "a loss"))
         elif times < 1:
             cells[-1] += ", a loss"

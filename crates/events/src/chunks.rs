@@ -36,23 +36,33 @@ impl Chunk {
     /// whether the stream may have more.
     fn fill(&mut self, stream: &mut impl Read, wanted: usize, is_prompt: bool) -> io::Result<bool> {
         self.buffer.resize(self.buffer.len().max(wanted), 0);
-        while self.len < wanted {
-            match stream.read(&mut self.buffer[self.len..wanted]) {
-                Ok(0) => return Ok(false),
-                Ok(read) => {
-                    self.len += read;
-                    if is_prompt
-                        && last_line_end(settled(&self.text()[self.len - read..])).is_some()
-                    {
-                        break;
-                    }
-                }
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(true)
+        let ends_a_line = |new: &[u8]| is_prompt && last_line_end(settled(new)).is_some();
+        read_until_full(stream, &mut self.buffer[..wanted], &mut self.len, ends_a_line)
     }
+}
+
+/// Reads into `buffer` after its `filled` bytes, until it is full or the bytes of one read are
+/// enough. Says whether the stream may have more.
+pub fn read_until_full(
+    stream: &mut impl Read,
+    buffer: &mut [u8],
+    filled: &mut usize,
+    is_enough: impl Fn(&[u8]) -> bool,
+) -> io::Result<bool> {
+    while *filled < buffer.len() {
+        match stream.read(&mut buffer[*filled..]) {
+            Ok(0) => return Ok(false),
+            Ok(read) => {
+                *filled += read;
+                if is_enough(&buffer[*filled - read..*filled]) {
+                    break;
+                }
+            }
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(true)
 }
 
 pub struct Chunks<R> {

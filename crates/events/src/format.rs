@@ -4,21 +4,26 @@ use std::{
     fs::File,
     io::{self, BufRead, Read, Seek},
     path::Path,
+    thread,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
 
 use crate::{
     Encoding, Error, Options, Source,
     chunks::{Chunks, first_line_end},
     columns::Request,
     csv, json,
+    read_ahead::ReadAhead,
     scan::{Scan, Scanned, Sink},
     source::{Bytes, Progress},
 };
 
 type Stream<'a> = Box<dyn Read + Send + 'a>;
+
+/// The compressed bytes that are read at a time.
+const GZIP_BUFFER_BYTES: usize = 128 << 10;
 
 /// The parser of a format that is read from its end, so not as a stream.
 type Seeking = fn(Scan, File, &Progress) -> Scanned;
@@ -39,7 +44,9 @@ fn parse(source: Source, options: &Options, sink: Option<&mut Sink>) -> Scanned 
     let failed = |cause: io::Error| Error::io(&file, cause);
     let is_relayed = frame.is_some();
     // A file has all its text at hand.
-    let is_prompt = is_relayed && matches!(bytes, Bytes::Stream(_));
+    let is_stream = matches!(bytes, Bytes::Stream(_));
+    let is_prompt = is_relayed && is_stream;
+    let is_member = matches!(bytes, Bytes::Member(_));
     let seeking = |magic: &[u8]| match seeking(magic)? {
         Some(_) if is_relayed => Err(io::Error::other("only rows of CSV or JSON can be passed on")),
         parser => Ok(parser),
@@ -65,18 +72,28 @@ fn parse(source: Source, options: &Options, sink: Option<&mut Sink>) -> Scanned 
             stream
         }
     };
-    let (magic, stream) =
-        decompressed(Box::new(progress.watch(stream))).and_then(peek).map_err(failed)?;
+    let (is_compressed, stream) = decompressed(Box::new(progress.watch(stream))).map_err(failed)?;
+    let (magic, stream) = peek(stream).map_err(failed)?;
     if let Some(parse) = seeking(&magic).map_err(failed)? {
         let copy = spooled(|copy| io::copy(&mut { stream }, copy).map(drop)).map_err(failed)?;
         return parse(scan, copy, &Progress::default());
     }
 
-    let text = decoded(stream, options.dialect.encoding);
-    let chunks = Chunks::new(text, is_prompt).map_err(failed)?;
+    if is_stream || !(is_compressed || is_member) {
+        return parse_text(scan, stream, is_prompt);
+    }
+    thread::scope(|scope| {
+        let stream = ReadAhead::start(scope, stream).map_err(failed)?;
+        parse_text(scan, Box::new(stream), false)
+    })
+}
+
+fn parse_text(scan: Scan, stream: Stream, is_prompt: bool) -> Scanned {
+    let text = decoded(stream, scan.request.options.dialect.encoding);
+    let chunks = Chunks::new(text, is_prompt).map_err(|cause| Error::io(&scan.file, cause))?;
     match chunks.pending() {
         text if text[..first_line_end(text)].contains(&0) => Err(Error::io(
-            &file,
+            &scan.file,
             "it is not CSV, JSON, Parquet or xlsx, nor a gzip, zstd or zip of one. \
              If it is text in UTF-16, add --encoding utf-16le",
         )),
@@ -93,16 +110,20 @@ pub fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     Ok((magic.clone(), Box::new(io::Cursor::new(magic).chain(stream))))
 }
 
-fn decompressed(stream: Stream) -> io::Result<Stream> {
+/// Whether a stream was compressed, and its bytes once they are not.
+fn decompressed(stream: Stream) -> io::Result<(bool, Stream)> {
     let (magic, stream) = peek(stream)?;
-    Ok(match magic[..] {
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(stream)),
+    let decoder: Stream = match magic[..] {
+        [0x1f, 0x8b, ..] => {
+            Box::new(MultiGzDecoder::new(io::BufReader::with_capacity(GZIP_BUFFER_BYTES, stream)))
+        }
         // The second is a skippable frame, with which `pzstd` begins.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(zstd::Decoder::new(stream)?)
         }
-        _ => stream,
-    })
+        _ => return Ok((false, stream)),
+    };
+    Ok((true, decoder))
 }
 
 fn seeking(magic: &[u8]) -> io::Result<Option<Seeking>> {

@@ -14,6 +14,7 @@ mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod pipeline;
+mod read_ahead;
 mod relay;
 mod rows;
 mod scan;

@@ -1,14 +1,15 @@
-//! A file that several threads can read at once. Clones of a `File` share one position.
+//! A file that several threads can read at once. Each clone has its own position, where clones of a
+//! `File` share one.
 
 use std::{
     fs::File,
     io::{self, Read, Seek, SeekFrom},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
 #[derive(Clone)]
 pub struct SharedFile {
-    file: Arc<Mutex<File>>,
+    file: Arc<File>,
     pub size: u64,
     pub position: u64,
 }
@@ -16,20 +17,16 @@ pub struct SharedFile {
 impl SharedFile {
     pub fn new(file: File) -> io::Result<Self> {
         let size = file.metadata()?.len();
-        Ok(Self { size, file: Arc::new(Mutex::new(file)), position: 0 })
-    }
-
-    /// The file, at this clone's position.
-    pub fn lock(&self) -> io::Result<MutexGuard<'_, File>> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(self.position))?;
-        Ok(file)
+        Ok(Self { size, file: Arc::new(file), position: 0 })
     }
 }
 
 impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.lock()?.read(buffer)?;
+        #[cfg(unix)]
+        let read = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.position)?;
+        #[cfg(windows)]
+        let read = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.position)?;
         self.position += read as u64;
         Ok(read)
     }

@@ -28,9 +28,9 @@ pub fn unbox(text: &mut [u8]) {
 
 /// Whether a record only decorates its table: a rule, a count of rows, or a row of column types.
 pub fn is_decoration(record: &[u8], delimiter: Option<u8>) -> bool {
-    // Some systems end a file with Ctrl-Z.
+    // Backticks close a Markdown fence, and some systems end a file with Ctrl-Z.
     let is_rule = |&byte: &u8| {
-        byte.is_ascii_whitespace() || Some(byte) == delimiter || b"\"-+=:|\x1a".contains(&byte)
+        byte.is_ascii_whitespace() || Some(byte) == delimiter || b"\"-+=:|`\x1a".contains(&byte)
     };
     if record.iter().all(is_rule) {
         return true;

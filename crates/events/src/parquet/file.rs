@@ -32,15 +32,11 @@ impl ChunkReader for SharedFile {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
-        let past_the_end = || ParquetError::EOF("a page lies past the end of the file".into());
         if length as u64 > self.size.saturating_sub(start) {
-            return Err(past_the_end());
+            return Err(ParquetError::EOF("a page lies past the end of the file".into()));
         }
-        // Straight from a file, `read_to_end` need not clear the buffer first.
-        let mut bytes = Vec::with_capacity(length);
-        if self.at(start).lock()?.by_ref().take(length as u64).read_to_end(&mut bytes)? < length {
-            return Err(past_the_end());
-        }
+        let mut bytes = vec![0; length];
+        self.at(start).read_exact(&mut bytes)?;
         Ok(bytes.into())
     }
 }
