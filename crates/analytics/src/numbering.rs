@@ -32,16 +32,14 @@ impl Numbering {
         let (first, shortcut) = (self.first, &self.shortcut[..]);
         let entry =
             |row: usize| usize::try_from(integers[row].wrapping_sub(first)).unwrap_or(usize::MAX);
-        let (mut indexes, mut unknown) = (vec![0; integers.len()], Vec::new());
+        let mut indexes = vec![0; integers.len()];
         for (row, index) in indexes.iter_mut().enumerate() {
             if row + AHEAD < integers.len() {
                 shortcut.get(entry(row + AHEAD)).map(hints::prefetch);
             }
             *index = shortcut.get(entry(row)).copied().unwrap_or(UNKNOWN);
-            if *index == UNKNOWN {
-                unknown.push(row);
-            }
         }
+        let unknown = unknown_rows(&indexes);
 
         let limit = self.len().saturating_mul(ENTRIES_PER_USER).saturating_add(SPARE_ENTRIES);
         let limit = limit.min(UNKNOWN as usize);
@@ -84,6 +82,23 @@ impl Numbering {
         self.dictionary.resolve(&std::mem::take(&mut self.early))?;
         Ok(&mut self.dictionary)
     }
+}
+
+/// The rows whose index is [`UNKNOWN`]. They come at random, so a branch on each row would often be
+/// mispredicted: this takes a mask of 64 rows at a time, and branches only on its set bits.
+fn unknown_rows(indexes: &[u32]) -> Vec<usize> {
+    let mut rows = Vec::new();
+    for (block, indexes) in indexes.chunks(64).enumerate() {
+        let mut mask = 0_u64;
+        for (bit, &index) in indexes.iter().enumerate() {
+            mask |= u64::from(index == UNKNOWN) << bit;
+        }
+        while mask != 0 {
+            rows.push(block * 64 + mask.trailing_zeros() as usize);
+            mask &= mask - 1;
+        }
+    }
+    rows
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use cohortkit_core::{Id, Time};
+use parquet::basic::TimeUnit;
 
 use super::{column::Column, meaning::Meaning};
 use crate::{
@@ -52,6 +53,13 @@ pub fn push_all<'a>(
 
 fn push_times(rows: &mut Rows, column: &Column) -> bool {
     let Rows { batch, times: parser, .. } = rows;
+    if let Some((all, Meaning::Timestamp { unit, is_utc })) = column.integers() {
+        return match unit {
+            TimeUnit::MILLIS => push_timestamps::<1_000>(all, is_utc, &mut batch.times),
+            TimeUnit::MICROS => push_timestamps::<1_000_000>(all, is_utc, &mut batch.times),
+            TimeUnit::NANOS => push_timestamps::<1_000_000_000>(all, is_utc, &mut batch.times),
+        };
+    }
     let mut is_usual = true;
     let mut or_unusual = |time: Option<Time>| {
         is_usual &= time.is_some();
@@ -68,6 +76,28 @@ fn push_times(rows: &mut Rows, column: &Column) -> bool {
         ),
     }
     is_usual
+}
+
+/// Adds timestamps, and says whether all are in range. A constant divisor becomes a multiplication.
+fn push_timestamps<const PER_SECOND: i64>(
+    all: &[i64],
+    is_utc: bool,
+    times: &mut Vec<Time>,
+) -> bool {
+    // Counted from the first valid time, none is negative, and unsigned division is the quicker.
+    let first = Time::RANGE.start * PER_SECOND;
+    let span = Time::RANGE.end.abs_diff(Time::RANGE.start);
+    let mut latest = 0;
+    let seconds = all.iter().map(|&units| {
+        let since_first = units.wrapping_sub(first).cast_unsigned() / PER_SECOND.cast_unsigned();
+        latest = latest.max(since_first);
+        Time::RANGE.start + since_first.cast_signed()
+    });
+    match is_utc {
+        true => times.extend(seconds.map(Time::Utc)),
+        false => times.extend(seconds.map(Time::Local)),
+    }
+    latest < span
 }
 
 /// The time, unless its form is unusual or it is a bare date whose row must be noted.
