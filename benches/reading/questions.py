@@ -117,7 +117,7 @@ TIMED = "funnel --steps view,cart,pay --within 7d"
 ORDERS = {"timed-sorted": "In time order", "timed-shuffled": "Shuffled"}
 CASES += list(ORDERS)
 
-# The fastest query found: only three columns are parsed, the event as an enum and the time by the
+# Only three columns are parsed, the event as an enum and the time by the
 # basic parser. Events of one second are taken in the order of the steps.
 WINDOW_FUNNEL = """
     SELECT countIf(depth >= 1), countIf(depth >= 2), countIf(depth >= 3) FROM (
