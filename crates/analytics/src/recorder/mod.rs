@@ -331,7 +331,7 @@ impl Recorder {
             known: self.known,
             periods,
             left_out,
-            purpose: self.purpose.as_ref().map(|purpose| purpose.name.clone()),
+            purpose: self.purpose.as_ref().and_then(|purpose| purpose.name.clone()),
             times: self.purpose.and_then(|purpose| purpose.times).map(Into::into),
         })
     }

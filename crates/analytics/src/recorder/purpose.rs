@@ -16,8 +16,8 @@ use crate::{
 /// What a recorder does for the one question that it serves.
 #[derive(Debug)]
 pub struct Purpose {
-    /// See [`Needs::purpose`].
-    pub name: String,
+    /// See [`Needs::purpose`]. `None` if the recording is to answer any question.
+    pub name: Option<String>,
     /// The first day that the question names. No row from then on is an early stray.
     from: Option<Date>,
     rows_by_day: RowsByDay,
@@ -45,6 +45,24 @@ impl Purpose {
 }
 
 impl Recorder {
+    /// Leaves out [strays](RowsByDay), other than those that an as-of day takes in. The activity
+    /// keeps every set, so it can answer any question that needs no order of events.
+    ///
+    /// Fails if anything has been recorded already.
+    pub fn without_strays(mut self) -> Result<Self> {
+        self.require_empty("leaving out strays")?;
+        self.purpose = Some(Purpose {
+            name: None,
+            from: None,
+            rows_by_day: RowsByDay::default(),
+            times: None,
+            reads_event_sets: true,
+            reads_only_times: false,
+            first_periods: None,
+        });
+        Ok(self)
+    }
+
     /// Records for one question only. The activity can then answer no other, but it:
     ///
     /// - knows the order of events, if the question is a [`Funnel`](crate::Funnel) or an
@@ -60,7 +78,7 @@ impl Recorder {
         let has_start_event = needs.has_cohorts() && !joins_when_first_active;
         let names_events = needs.events().next().is_some();
         self.purpose = Some(Purpose {
-            name: needs.purpose(),
+            name: Some(needs.purpose()),
             from: needs.scope.from,
             rows_by_day: RowsByDay::default(),
             times: needs.timed_subjects().map(EventTimes::new),

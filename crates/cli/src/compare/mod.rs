@@ -165,7 +165,7 @@ impl Compare {
         let mut segments = [self.segment.clone(), self.input.keys.segment_columns()].concat();
         segments.sort();
         segments.dedup();
-        let mut recorder = self.input.recorder(unit)?;
+        let mut recorder = self.input.recorder(unit)?.without_strays()?;
         let columns = self.joining.record(&mut recorder, &self.input.logs, &segments)?;
         let event = self.event.clone().map_or(Event::Usual, Event::Column);
         let (activity, summary) = self.input.record(recorder, &[unit], event, &columns)?;
@@ -176,6 +176,14 @@ impl Compare {
         }
         if !activity.has_signups() && !self.joining.is_given() {
             console::notice(format_args!("note: {}: --known names them", first_cohort(&activity)));
+        }
+        let left_out = activity.catalog("").left_out;
+        if let rows @ 1.. = [left_out.early, left_out.late].iter().flatten().map(|it| it.rows).sum()
+        {
+            let rows = units::count(rows);
+            console::notice(format_args!(
+                "note: rows left out for being dated far from the rest: {rows}"
+            ));
         }
 
         segments.retain(|column| !columns.contains(column));

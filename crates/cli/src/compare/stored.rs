@@ -10,16 +10,24 @@ use cohortkit_compare::{Design, Source, flag_words};
 use cohortkit_core::{Ids, Key, Labels, Period, Store, Subject as SetSubject, Unit};
 
 use super::{Subject, WORKLOAD};
-use crate::{choice::DesignFlags, console, store};
+use crate::{
+    choice::DesignFlags, console, input::flags_of, joining::Joining, keys::Keys, logs::Logs, store,
+};
 
 /// What a store has fixed already, or keeps for itself.
-const FIXED: [&str; 7] = ["files", "from_redis", "segment", "known", "tz", "week_start", "as_of"];
+const FIXED: [&str; 5] = ["segment", "event", "tz", "week_start", "as_of"];
+
+/// The flags that have no meaning when the events are a store's.
+fn other_inputs() -> Vec<clap::Id> {
+    let named = FIXED.into_iter().chain(WORKLOAD).map(clap::Id::from).collect();
+    [named, flags_of::<Logs>(), flags_of::<Keys>(), flags_of::<Joining>()].concat()
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading a store")]
 pub struct StoreInput {
     /// Compare on the sets of this exact store, a file or a Redis URL, which is only read
-    #[arg(long, value_name = "LOCATION", conflicts_with_all = FIXED, conflicts_with_all = WORKLOAD)]
+    #[arg(long, value_name = "LOCATION", conflicts_with_all = other_inputs())]
     store: Option<String>,
     /// Which data set, on Redis [default: default]
     #[arg(long, value_name = "NAME", requires = "store")]

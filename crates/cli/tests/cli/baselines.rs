@@ -52,7 +52,8 @@ fn a_plain_bitmap_is_not_given_ids_that_would_harm_the_server() {
     };
     let sparse = bitmap("log.csv");
     assert!(
-        sparse["status"] == "skipped" && sparse["reason"].as_str().unwrap().contains("GB"),
+        sparse["status"] == "skipped"
+            && sparse["reason"].as_str().unwrap().contains("keys would take"),
         "{sparse}"
     );
     assert_eq!(bitmap("--users 100 --ids uuid")["status"], "unsupported");

@@ -238,6 +238,7 @@ fn flags_that_conflict_are_refused() {
         ("--start-event sinup", "did you mean \"signup\""),
         ("--segment country", "need a FILE"),
         ("log.csv --store sketch", "cannot be used with"),
+        ("--store sketch --user user", "cannot be used with"),
         ("--store sketch", "no exact answers"),
     ];
     for (flags, message) in refusals {
@@ -259,4 +260,17 @@ fn a_projection_is_marked_as_one() {
     );
     let page = folder.read("cohortkit-report/report.html");
     assert!(page.contains("Projected figures") && page.contains("Projected memory against Users"));
+}
+
+#[test]
+fn one_row_dated_far_ahead_changes_no_projection() {
+    let folder = Folder::new();
+    folder.ok("cohortkit generate --users 3000 --periods 30 > log.csv");
+    let projected = || {
+        let compare = "cohortkit compare log.csv --period day --horizon 400 --backends roaring";
+        folder.json(compare)["projection"]["users"].as_u64().unwrap()
+    };
+    let clean = projected();
+    folder.ok("echo 'stray,2026-09-01T00:00:00Z,visit' >> log.csv");
+    assert!(clean > 39_000 && projected().abs_diff(clean) <= 1);
 }
