@@ -117,6 +117,10 @@ TIMED = "funnel --steps view,cart,pay --within 7d"
 ORDERS = {"timed-sorted": "In time order", "timed-shuffled": "Shuffled"}
 CASES += list(ORDERS)
 
+# A whole comparison, as a multiple of one question's time on the same log.
+COMPARISONS = {"compare-exact": "compare --period day", "compare-budget": "compare --period day --max-error 3%"}
+CASES += list(COMPARISONS)
+
 # Only three columns are parsed, the event as an enum and the time by the
 # basic parser. Events of one second are taken in the order of the steps.
 WINDOW_FUNNEL = """
@@ -173,7 +177,29 @@ def timed_row(name: str, result: dict[str, float]) -> str:
     return f"| {name} | {times} | {ratio(seconds):.1f}×{loss} | {result['peak'] / 1e6:.0f} MB |"
 
 
+def measure_comparison(case: str, cohortkit: str, folder: Path) -> dict[str, float]:
+    """The seconds of a comparison, and of one retention matrix."""
+    log = generated(folder, "10M")
+
+    def run(arguments: str, *more: str) -> None:
+        command = [cohortkit, *arguments.split(), str(log), *more]
+        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+
+    engines = {
+        OURS: lambda: run(COMPARISONS[case], "--out", str(folder / "report")),
+        "retention": lambda: run("retention --period day"),
+    }
+    # A comparison checks its own answers.
+    return race(case, engines, 3, lambda *_: {"done"})
+
+
+def comparison_row(arguments: str, seconds: dict[str, float]) -> str:
+    return f"| `{arguments}` | {seconds[OURS]:.1f} s | {seconds['retention']:.2f} s | {1 / ratio(seconds):.0f}× |"
+
+
 def measure(case, cohortkit, folder):
+    if case in COMPARISONS:
+        return measure_comparison(case, cohortkit, folder)
     if case in ORDERS:
         return measure_timed(case, cohortkit, folder)
     name, source = case.split("-")
@@ -233,6 +259,9 @@ def tables(results):
     stored = lambda kind: [row(commands[name], f"{name}-{store}") for name, store in STORED if store == kind]
     return {
         "from_logs": "\n".join(row(command, f"{name}-10k", f"{name}-10M") for name, command in commands.items()),
+        "comparisons": "\n".join(
+            comparison_row(arguments, results[case]) for case, arguments in COMPARISONS.items() if case in results
+        ),
         "timed": "\n".join(timed_row(name, results[case]) for case, name in ORDERS.items() if case in results),
         **{store: "\n".join(stored(store)) for store in STORES},
     }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, time::Duration};
 
 use cohortkit_analytics::{Activity, Offset};
 use cohortkit_backends::Scratch;
-use cohortkit_core::{Error, Result};
+use cohortkit_core::{Error, Result, Unit};
 
 use crate::{
     Backend, BackendResult, Budgets, Design, Environment, Job, Meter, Outcome, ProjectedBackend,
@@ -82,6 +82,7 @@ impl Comparison {
         let sets = LogSets::new(activity, self.design.start_event.as_deref())?;
         let data = Dataset::new(Cow::Borrowed(activity), &sets, &self.design, self.window)?;
         let (present, target) = Profile::observe(&data, &sets, &self.design, self.target)?;
+        self.design.check_offsets_are_reached(target.history.finished())?;
         let brief = self.brief(&target, &sets, &source);
         let workload = self.summarize(&data, &sets, source);
         drop(sets);
@@ -113,6 +114,7 @@ impl Comparison {
     }
 
     fn check(&self, activity: &Activity) -> Result<()> {
+        let unit = activity.calendar().unit();
         let cause = if !Meter::is_installed() {
             "memory cannot be measured: make cohortkit_compare::Meter the #[global_allocator]"
         } else if activity.sample().is_some() {
@@ -121,14 +123,10 @@ impl Comparison {
             "cohorts come from signups or from a start event, not from both"
         } else if self.target.is_given() && self.budgets.max_latency_ns.is_some() {
             "times are not projected, so --max-latency cannot go with --grow-to or --horizon"
+        } else if self.design.units(unit) == [Unit::Week, Unit::Month] {
+            "months cannot be made of weeks: to keep both, compare with --period day"
         } else {
-            let unit = activity.calendar().unit();
-            self.target
-                .check(activity.users().len() as u64, activity.timeline().periods().len())?;
-            self.design.check(unit)?;
-            // The store is built in each unit, which must be one that these periods add up to.
-            let longer = self.design.units(unit).into_iter().skip(1);
-            return longer.map(|unit| activity.in_unit(unit)).try_for_each(|log| log.map(drop));
+            return self.design.check(unit);
         };
         Err(Error::Invalid(cause.into()))
     }
@@ -284,6 +282,7 @@ fn project(brief: &Brief, field: &[Backend], evidence: &Evidence) -> Result<Proj
             model_error: missed.zip(measured).map(|(missed, measured)| -missed / measured),
         });
     }
-    let users = brief.profile.users().round() as u64;
-    Ok(Projection { users, periods: brief.profile.history.periods(), backends })
+    let history = &brief.profile.history;
+    let users = history.users().round() as u64;
+    Ok(Projection { users, periods: history.periods() - history.log_start, backends })
 }

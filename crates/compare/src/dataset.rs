@@ -6,7 +6,7 @@ use cohortkit_analytics::{
     Active, ActiveUsers, Activity, Catalog, Offset, Question, Retention, RetentionMatrix, Scope,
     Timeline, active_users,
 };
-use cohortkit_core::{Estimate, Ids, Key, Result, Store, Subject, hash_id};
+use cohortkit_core::{Estimate, Id, Ids, Key, Result, Store, Subject, hash_id};
 
 use crate::{
     Design,
@@ -122,6 +122,19 @@ impl<'a> Dataset<'a> {
 
     pub fn periods(&self) -> usize {
         self.active_counts.len()
+    }
+
+    /// Each active user who is not known, once, in order of first activity.
+    pub fn new_users(&self) -> impl Iterator<Item = Id<'_>> {
+        let marked =
+            self.active_sets.iter().flat_map(|batch| batch.users.iter().zip(&batch.are_new));
+        marked.filter_map(|(user, &is_new)| is_new.then_some(user))
+    }
+
+    /// How many users first-seen ends with: the known and the active.
+    pub fn users_seen(&self) -> usize {
+        let known = self.known_sets.iter().map(|batch| batch.users.len());
+        known.sum::<usize>() + self.new_users().count()
     }
 
     /// The sets that active users are counted from, with the known users first.

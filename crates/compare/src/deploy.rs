@@ -58,7 +58,8 @@ fn measure(data: &Dataset, design: &Design, backend: &Backend, purpose: Purpose)
         match purpose {
             Purpose::Events => write_sets(&mut *store, log, design)?,
             Purpose::FirstSeen => {
-                let ids = store.resolve(log.users())?;
+                let known = data.known_sets.iter().flat_map(|batch| batch.users.iter());
+                let ids = store.resolve(&known.chain(data.new_users()).collect())?;
                 store.insert(&Key::Seen, &ids)?;
             }
         }
@@ -108,9 +109,7 @@ const MARKED_TOGETHER: usize = 1 << 18;
 fn mark_new_users(mut first_seen: FirstSeen, data: &Dataset, design: &Design) -> Result<()> {
     data.known_sets.iter().try_for_each(|batch| first_seen.preload(&batch.users))?;
     first_seen.commit()?;
-    let mut new_users = data.active_sets.iter().flat_map(|batch| {
-        batch.users.iter().zip(&batch.are_new).filter_map(|(user, &is_new)| is_new.then_some(user))
-    });
+    let mut new_users = data.new_users();
     loop {
         let users = Ids::from_iter(new_users.by_ref().take(MARKED_TOGETHER));
         if users.is_empty() {

@@ -92,6 +92,19 @@ impl Design {
         }
     }
 
+    /// Fails if no cohort completes some offset within this many finished periods, since that
+    /// offset's error could not be judged.
+    pub(crate) fn check_offsets_are_reached(&self, finished: usize) -> Result<()> {
+        match self.offsets.iter().find(|offset| usize::from(offset.last) >= finished) {
+            Some(offset) => Err(Error::Invalid(format!(
+                "no cohort reaches the offset {offset} (--offsets) in {finished} finished periods: \
+                 leave it out, or project with --horizon {} or more",
+                usize::from(offset.last) + 2
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// The periods in a window of active users: as asked, or else the usual number for the unit, or
     /// all the finished periods that are kept if there are fewer.
     pub(crate) fn window(&self, asked: Option<usize>, timeline: Timeline) -> Result<usize> {

@@ -126,7 +126,8 @@ impl<'a> Evidence<'a> {
         contents: Contents,
     ) -> Result<Option<f64>> {
         let Some(measured) = self.measured_bytes(backend, task) else { return Ok(None) };
-        let prediction = Prediction::of_measured(self.present, backend)?;
+        let purpose = if contents == Contents::Seen { Purpose::FirstSeen } else { Purpose::Events };
+        let prediction = Prediction::of_measured_for(purpose, self.present, backend)?;
         Ok(prediction.map(|prediction| measured - prediction.bytes(contents)))
     }
 

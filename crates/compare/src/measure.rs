@@ -193,8 +193,7 @@ impl Trial<'_> {
                 Ok((filling, mistakes))
             })?;
         // No conforming backend calls an old user new, so these are new users called old.
-        let marks = self.data.active_sets.iter().flat_map(|batch| &batch.are_new);
-        let new_users = marks.filter(|&&is_new| is_new).count();
+        let new_users = self.data.new_users().count();
         let mean = mistakes as f64 / new_users.max(1) as f64;
         // Only a filter's mistakes become more likely as it fills.
         let capabilities = self.backend.capabilities();

@@ -40,12 +40,18 @@ pub fn durable_medium(backend: &Backend) -> Medium {
     if backend.location().is_redis() { Medium::Redis } else { Medium::File }
 }
 
-fn setting(profile: &Profile, backend: &Backend, medium: Medium, capacity: u64) -> Setting {
+fn setting(
+    profile: &Profile,
+    backend: &Backend,
+    purpose: Purpose,
+    medium: Medium,
+    capacity: u64,
+) -> Setting {
     Setting {
         medium,
         counts_on_server: backend.location() == Location::Redis(Counting::Server),
         is_streamed: false,
-        users: profile.users(),
+        users: if purpose == Purpose::Events { profile.users() } else { profile.users_seen() },
         capacity,
         ids: profile.ids,
     }
@@ -55,8 +61,17 @@ impl<'a> Prediction<'a> {
     /// For a backend as a comparison measures it: given the users in order of time, and sized for
     /// them all. `None` if it has no model.
     pub fn of_measured(profile: &'a Profile, backend: &Backend) -> Result<Option<Self>> {
+        Self::of_measured_for(Purpose::Events, profile, backend)
+    }
+
+    /// The same for either of its two stores.
+    pub fn of_measured_for(
+        purpose: Purpose,
+        profile: &'a Profile,
+        backend: &Backend,
+    ) -> Result<Option<Self>> {
         let capacity = profile.users().round() as u64;
-        let mut setting = setting(profile, backend, memory_medium(backend), capacity);
+        let mut setting = setting(profile, backend, purpose, memory_medium(backend), capacity);
         setting.ids.ordered_when_numbered = 1.0;
         Self::new(profile, backend, &setting)
     }
@@ -70,7 +85,8 @@ impl<'a> Prediction<'a> {
         capacity: u64,
     ) -> Result<Option<Self>> {
         let is_streamed = purpose == Purpose::FirstSeen;
-        let setting = Setting { is_streamed, ..setting(profile, backend, medium, capacity) };
+        let setting =
+            Setting { is_streamed, ..setting(profile, backend, purpose, medium, capacity) };
         Self::new(profile, backend, &setting)
     }
 

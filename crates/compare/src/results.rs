@@ -350,7 +350,7 @@ pub struct ErrorSummary {
 pub struct Projection {
     /// The users in all.
     pub users: u64,
-    /// The periods in all.
+    /// The periods in all, from that of the first event.
     pub periods: usize,
     /// Each backend that has a model, at that size.
     pub backends: Vec<ProjectedBackend>,

@@ -141,9 +141,8 @@ impl RowsOfUsers {
                 add(self, value, carriers, &in_both);
             }
         }
-        // Whoever signed up and did nothing has no value, and so counts as blank.
-        let is_blank =
-            |user: &u32| self.heads[*user as usize] == NO_LINK || blank.binary_search(user).is_ok();
+        // A member counts as blank only with no other value, as one who signed up and did nothing has.
+        let is_blank = |user: &u32| self.heads[*user as usize] == NO_LINK;
         let without_value = Vec::from_iter(members.iter().copied().filter(is_blank));
         add(self, BLANK, blank, &without_value);
     }
@@ -191,7 +190,9 @@ impl Windows {
         let counts = match column {
             None => BTreeMap::from([(None, counter.count(&sets.active, sets.periods))]),
             Some(column) => {
-                let values = sets.segments().filter(|segment| segment.0 == column);
+                // Sketches that have no difference count blanks by another rule, so they are not judged.
+                let values =
+                    sets.segments().filter(|segment| segment.0 == column && segment.1 != BLANK);
                 let count = |(_, value, series): (_, &str, _)| {
                     let active = while_active(sets, series);
                     (Some(value.into()), counter.count(&active, sets.periods))

@@ -177,6 +177,11 @@ impl Compare {
         if !activity.has_signups() && !self.joining.is_given() {
             console::notice(format_args!("note: {}: --known names them", first_cohort(&activity)));
         }
+        if let Some(day) = self.input.as_of {
+            console::notice(format_args!(
+                "note: sizes are for the events up to {day} (--as-of), and the printed commands load any later ones too"
+            ));
+        }
         let left_out = activity.catalog("").left_out;
         if let rows @ 1.. = [left_out.early, left_out.late].iter().flatten().map(|it| it.rows).sum()
         {
@@ -251,11 +256,16 @@ impl Compare {
             deployment.events =
                 Events::Keys(server.into_iter().chain(typed::key_patterns()).collect());
         } else if !files.is_empty() {
-            deployment.events =
-                Events::Files(files.iter().map(|it| it.display().to_string()).collect());
+            deployment.events = Events::Files(files.iter().map(|path| as_argument(path)).collect());
         }
         deployment
     }
+}
+
+/// A path that a command will not take for a flag.
+fn as_argument(path: &Path) -> String {
+    let text = path.display().to_string();
+    if text.starts_with('-') && text != "-" { format!("./{text}") } else { text }
 }
 
 /// A URL, or a variable to stand for it if it may hold credentials.

@@ -14,7 +14,7 @@ use crate::{
     choice::DesignFlags, console, input::flags_of, joining::Joining, keys::Keys, logs::Logs, store,
 };
 
-/// What a store has fixed already, or keeps for itself.
+/// The flags for what a store has fixed already.
 const FIXED: [&str; 5] = ["segment", "event", "tz", "week_start", "as_of"];
 
 /// The flags that have no meaning when the events are a store's.
@@ -30,7 +30,7 @@ pub struct StoreInput {
     #[arg(long, value_name = "LOCATION", conflicts_with_all = other_inputs())]
     store: Option<String>,
     /// Which data set, on Redis [default: default]
-    #[arg(long, value_name = "NAME", requires = "store")]
+    #[arg(long, value_name = "NAME", requires = "store", conflicts_with_all = other_inputs())]
     namespace: Option<String>,
 }
 

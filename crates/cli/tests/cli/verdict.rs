@@ -232,6 +232,9 @@ fn flags_that_conflict_are_refused() {
         ("log.csv --grow-to 11B", "past the limit"),
         ("log.csv --grow-to 5 --max-latency 1ms", "times are not projected"),
         ("log.csv --keep 7 --offsets 7", "keep at least 8"),
+        ("log.csv --period day --offsets 30", "--horizon 32"),
+        ("log.csv --keep month=2", "--period day"),
+        ("log.csv --namespace shop", "cannot be used with"),
         ("log.csv --keep day=7", "--period"),
         ("log.csv --start-event signup", "name one with --event"),
         ("log.csv --start-event signup --signups log.csv", "cannot be used with"),
@@ -273,4 +276,26 @@ fn one_row_dated_far_ahead_changes_no_projection() {
     let clean = projected();
     folder.ok("echo 'stray,2026-09-01T00:00:00Z,visit' >> log.csv");
     assert!(clean > 39_000 && projected().abs_diff(clean) <= 1);
+}
+
+#[test]
+fn signups_from_before_the_log_count_in_the_store_and_not_in_the_horizon_or_first_seen() {
+    let folder = Folder::new();
+    folder.ok("cohortkit generate --users 30k --periods 20 --activity 1% > all.csv");
+    folder.ok("grep -v visit all.csv > signups.csv; awk -F, 'NR == 1 || $2 > \"2026-01-20\"' all.csv > log.csv");
+    let compare = "cohortkit compare log.csv --signups signups.csv --period day --backends roaring";
+    assert_eq!(folder.json(&format!("{compare} --horizon 10"))["projection"]["periods"], 10);
+
+    let text = folder.ok(compare);
+    assert!(text.contains("first-seen reads no signups"), "{text}");
+    let results: Value =
+        serde_json::from_str(&folder.read("cohortkit-report/results.json")).unwrap();
+    commands(&text)["Retention"].iter().for_each(|command| _ = folder.ok(command));
+    let bytes = folder.path("retention.cohorts").metadata().unwrap().len() as f64;
+    assert!(
+        (0.85..1.15).contains(
+            &(bytes / results["recommendations"]["retention"]["bytes"].as_f64().unwrap())
+        ),
+        "{bytes}: {text}"
+    );
 }

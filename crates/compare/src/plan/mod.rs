@@ -5,7 +5,7 @@ mod presence;
 
 use cohortkit_analytics::Timeline;
 use cohortkit_backends::{Counting, Kind, Location};
-use cohortkit_core::{Dictionary, Error, Operation, Period, Result};
+use cohortkit_core::{Error, Operation, Period, Result};
 pub use presence::Presence;
 use serde::Serialize;
 
@@ -174,6 +174,7 @@ impl Plan {
             return Err(Error::Invalid(cause.into()));
         }
         self.design.check(self.workload.unit)?;
+        self.design.check_offsets_are_reached(self.workload.periods)?;
         self.workload.check_activity()
     }
 }
@@ -202,7 +203,7 @@ fn forecast(brief: &Brief, backend: &Backend, node_bytes: Option<u64>) -> Result
         forecast.active_error = bound::mean(&Vec::from_iter(prediction.figures(Job::Active)));
         forecast.active_bound = prediction.bound(Job::Active);
         match brief.why_unable(backend, Job::Retention) {
-            Some(reason) => notes.push(format!("unsupported for retention, because {reason}")),
+            Some(reason) => notes.push(format!("retention is unsupported, because {reason}")),
             None => {
                 let cells = Vec::from_iter(prediction.figures(Job::Retention));
                 forecast.retention_error = bound::mean(&cells);
@@ -221,9 +222,8 @@ fn forecast(brief: &Brief, backend: &Backend, node_bytes: Option<u64>) -> Result
     if forecast.shards > Some(1) && is_on_one_node {
         notes.push("keeps every set on one node, so it needs a larger one".into());
     }
-    let kept = backend.capabilities().sample().map_or(1.0, |sample| sample.rate());
-    let stores = (brief.profile.users() * kept / f64::from(Dictionary::CAPACITY)).ceil();
-    if forecast.dictionary_bytes > 0 && stores > 1.0 {
+    let stores = brief.dictionaries(backend)?;
+    if stores > 1.0 {
         notes.push(format!("needs {stores} stores, since a dictionary holds 4.29 billion ids"));
     }
     forecast.note = (!notes.is_empty()).then(|| notes.join(", and "));

@@ -30,6 +30,8 @@ pub struct Profile {
     pub judged: Judged,
     /// The most that users who repeat the start event can move a rate on a sketch.
     pub start_bias: f64,
+    /// The share of users that first-seen holds: the known and the active. The rest only signed up.
+    pub share_seen: f64,
 }
 
 /// Who arrives in each period, and who is active in it. The first period's arrivals include the
@@ -147,6 +149,11 @@ impl Profile {
         self.history.users()
     }
 
+    /// The users that first-seen holds.
+    pub fn users_seen(&self) -> f64 {
+        self.users() * self.share_seen
+    }
+
     /// The positions of the periods that are kept.
     pub fn kept(&self) -> Range<usize> {
         self.questions.kept(&self.history)
@@ -170,9 +177,12 @@ impl Profile {
         extend: impl FnOnce(usize) -> Result<History>,
     ) -> Result<Self> {
         let present = self.history.periods();
-        target.check(self.users().round() as u64, present)?;
+        // A horizon counts from the first event, although signups may go further back.
+        let log_start = self.history.log_start;
+        target.check(self.users().round() as u64, present - log_start)?;
+        let periods = target.periods.map(|periods| log_start + periods);
         let mut projected = self.clone();
-        if let Some(periods) = target.periods.filter(|&periods| periods > present) {
+        if let Some(periods) = periods.filter(|&periods| periods > present) {
             projected.history = extend(periods)?;
             if let Some(users) = target.users {
                 projected.history.slow_down_to(users as f64, self.history.finished());

@@ -31,11 +31,6 @@ impl Profile {
             KNOWN | NEVER => 0.0,
             period => f64::from(period) / sets.periods as f64,
         };
-        let bias =
-            |row: &crate::tally::Row| f64::from(row.repeats) / f64::from(row.size + row.repeats);
-        let judged_rows = data.breakdowns.iter().flat_map(|breakdown| {
-            breakdown.rows.iter().filter(|row| data.judged_cells(breakdown, row).next().is_some())
-        });
         let mut present = Self {
             ids: ids::observed(data.activity.users(), arrival),
             subjects: observer.subjects(&history, design),
@@ -47,16 +42,38 @@ impl Profile {
                 window_overlap: 1.0,
             },
             judged: Judged::observed(data),
-            start_bias: judged_rows.map(bias).fold(0.0, f64::max),
+            start_bias: start_bias(data, 0.0),
+            share_seen: data.users_seen() as f64 / sets.users as f64,
             history,
         };
         present.questions.window_overlap = window_overlap(&present, data);
         if !target.is_given() {
             return Ok((present.clone(), present));
         }
-        let projected = present.projected(target, |periods| observer.extended(periods))?;
+        let mut projected = present.projected(target, |periods| observer.extended(periods))?;
+        if target.users.is_some() {
+            projected.start_bias = start_bias(data, POOLED_USERS);
+        }
         Ok((present, projected))
     }
+}
+
+/// In a sample a small cohort's repeated starts are mostly chance, so each cohort is blended with this
+/// many users who repeat at the log's overall rate.
+const POOLED_USERS: f64 = 500.0;
+
+/// The largest share of a sketch's cohort that is users who repeat the start event.
+fn start_bias(data: &Dataset, pooled_users: f64) -> f64 {
+    let judged_rows = data.breakdowns.iter().flat_map(|breakdown| {
+        breakdown.rows.iter().filter(|row| data.judged_cells(breakdown, row).next().is_some())
+    });
+    let counts = judged_rows.map(|row| (f64::from(row.repeats), f64::from(row.size + row.repeats)));
+    let counts = Vec::from_iter(counts);
+    let overall = share(counts.iter().map(|it| it.0).sum(), counts.iter().map(|it| it.1).sum());
+    let blended = |&(repeats, users): &(f64, f64)| {
+        (repeats + pooled_users * overall) / (users + pooled_users)
+    };
+    counts.iter().map(blended).fold(0.0, f64::max)
 }
 
 fn window_overlap(profile: &Profile, data: &Dataset) -> f64 {

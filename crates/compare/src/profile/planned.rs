@@ -59,6 +59,7 @@ impl Profile {
             },
             judged: Judged::default(),
             start_bias: 0.0,
+            share_seen: 1.0,
         };
         profile.judged = Judged::expected(&profile);
         profile

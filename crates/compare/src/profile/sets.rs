@@ -35,7 +35,7 @@ impl Profile {
     pub fn for_each_set(&self, contents: Contents, mut visit: impl FnMut(&Members, f64)) {
         let history = &self.history;
         if contents == Contents::Seen {
-            return visit(&Members(vec![Group { users: self.users(), share: 1.0 }]), 1.0);
+            return visit(&Members(vec![Group { users: self.users_seen(), share: 1.0 }]), 1.0);
         }
         visit(&Members(vec![Group { users: history.known, share: 1.0 }]), 1.0);
         for history in self.histories() {

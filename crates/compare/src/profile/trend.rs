@@ -52,19 +52,44 @@ struct Arrivals {
 impl Arrivals {
     /// Fits the last three blocks of a series of at least three periods.
     fn fit(series: &[f64], rhythm: usize) -> Self {
+        if (rhythm + 1..3 * rhythm).contains(&series.len()) && rhythm > 1 {
+            return Self::fit_short(series, rhythm);
+        }
         let block = whole_rhythms(series.len() / 3, rhythm);
         let [first, second, last] = [3, 2, 1].map(|back| {
             let start = series.len() - back * block;
             mean(&series[start..start + block])
         });
+        // Counts vary by their square root, so a block's mean does by this much.
+        let deviation = (second.max(last) / block as f64).sqrt();
         let earlier_change = second - first;
         let change = last - second;
-        // Counts vary by their square root, so a smaller change than this may be chance.
-        let chance = 2.0 * ((second + last) / block as f64).sqrt();
-        if change.abs() <= chance || change * earlier_change <= 0.0 {
-            return Self { block, level: second.midpoint(last), change: 0.0, fading: 1.0 };
+        let bend = change - earlier_change;
+        let is_fading = bend.abs() > 5.0 * deviation && change.abs() < earlier_change.abs();
+        if is_fading {
+            let fading = (change / earlier_change).max(0.0);
+            return Self { block, level: last, change, fading };
         }
-        Self { block, level: last, change, fading: (change / earlier_change).min(1.0) }
+        // A rise and then a larger fall, or the reverse, is no trend.
+        let is_trend = (last - first).abs() > 3.0 * deviation
+            && (change * earlier_change > 0.0 || bend.abs() <= 5.0 * deviation);
+        match is_trend {
+            true => Self { block, level: last, change: (last - first) / 2.0, fading: 1.0 },
+            false => Self { block, level: second.midpoint(last), change: 0.0, fading: 1.0 },
+        }
+    }
+
+    /// With too few whole rhythms for three blocks, each period is set against the one a rhythm
+    /// before it. A fall may be a log meeting its old users, so it is taken to fade.
+    fn fit_short(series: &[f64], rhythm: usize) -> Self {
+        let pairs = series.len() - rhythm;
+        let level = mean(&series[pairs..]);
+        let earlier = mean(&series[..pairs]);
+        let later = mean(&series[rhythm..]);
+        let is_trend = (later - earlier).abs() > 3.0 * (later.max(earlier) / pairs as f64).sqrt();
+        let change = if is_trend { later - earlier } else { 0.0 };
+        let fading = if change < 0.0 { later / earlier } else { 1.0 };
+        Self { block: rhythm, level, change, fading }
     }
 
     /// The arrivals this many periods after the series ends.

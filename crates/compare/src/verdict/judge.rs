@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use cohortkit_backends::model::Medium;
-use cohortkit_core::{Error, Operation, Result};
+use cohortkit_core::{Dictionary, Error, Operation, Result};
 
 use super::{Contender, Recommendation, Recommendations};
 use crate::{
@@ -79,7 +79,7 @@ impl Brief<'_> {
                 "it cannot tell whether a given user is in a set"
             }
             Job::Retention if is_by_segment && !capabilities.supports(Operation::Intersection) => {
-                "it cannot intersect sets, so does not support retention by segment"
+                "it cannot intersect sets, which retention by segment needs"
             }
             Job::Retention if !capabilities.knows_users() && !has_cohorts => {
                 "its store cannot tell who is new without an event of signing up (--start-event) \
@@ -88,6 +88,17 @@ impl Brief<'_> {
             _ => return None,
         };
         Some(reason.into())
+    }
+
+    /// How many dictionaries a backend's users would fill. It is 0 if it needs none.
+    pub fn dictionaries(&self, backend: &Backend) -> Result<f64> {
+        let kept = backend.capabilities().sample().map_or(1.0, |sample| sample.rate());
+        let filled = (self.profile.users() * kept / f64::from(Dictionary::CAPACITY)).ceil();
+        let prediction = match self.predict(self.profile, backend, memory_medium(backend)) {
+            Err(Error::TooLarge(_)) => None,
+            prediction => prediction?,
+        };
+        Ok(if prediction.is_some_and(|it| it.dictionary_bytes() > 0.0) { filled } else { 0.0 })
     }
 
     /// The smallest size of a backend's family whose bound at a job is within an error budget.
@@ -135,7 +146,7 @@ impl Brief<'_> {
     /// The journal at its largest. With event ids, it then has a claim for everyone who is not
     /// known, as it does once a whole history has been replayed.
     fn journal_bytes(&self, profile: &Profile, medium: Medium) -> f64 {
-        let new_users = profile.users() - profile.history.known;
+        let new_users = profile.users_seen() - profile.history.known;
         let claims = if self.design.has_event_ids { new_users } else { 0.0 };
         let empty = if medium == Medium::Redis { EMPTY_JOURNAL_ON_REDIS } else { 0.0 };
         empty + claims * claim_bytes(medium)
@@ -234,6 +245,10 @@ impl<'a> Judge<'a> {
         contender.ruled_out = jobs.iter().find_map(|&job| self.why_ruled_out(backend, job));
         if contender.ruled_out.is_some() {
             return Ok(contender);
+        }
+        if self.brief.dictionaries(backend)? > 1.0 {
+            let reason = "one store's dictionary holds only 4.29 billion ids".into();
+            return Ok(Contender { ruled_out: Some(reason), ..contender });
         }
         let size = match self.size(self.brief.profile, backend, jobs) {
             Err(Error::TooLarge(limit)) => {

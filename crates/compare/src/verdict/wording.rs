@@ -66,7 +66,7 @@ impl Judge<'_> {
         let mut advice = Vec::new();
         if let Some(event) = brief.start_event
             && jobs.contains(&Job::Retention)
-            && !backend.capabilities().knows_users()
+            && (brief.design.start_event.is_some() || !backend.capabilities().knows_users())
         {
             advice.push(format!("Ask for retention with --start-event {event:?}."));
         }
@@ -75,6 +75,11 @@ impl Judge<'_> {
         }
         if !jobs.contains(&Job::FirstSeen) {
             return Ok(advice);
+        }
+        if brief.profile.history.log_start > 0 {
+            let advice_on_signups = "first-seen reads no signups, so list those who signed up before \
+                                     the log began in --known, or they will be called new.";
+            advice.push(advice_on_signups.into());
         }
         if backend.kind() == Some(Kind::Bloom) {
             let grown = self.size(&brief.profile.scaled(2.0), backend, jobs)?.bytes;
@@ -160,8 +165,9 @@ fn how_far(max_users: Option<u64>, backend: &Backend, brief: &Brief) -> Option<S
 fn journal(brief: &Brief, backend: &Backend) -> String {
     let history = &brief.profile.history;
     let periods_in_two_days = 48.0 / hours(history.unit);
-    let new_users = history.users() - history.known;
-    let recent = new_users * (periods_in_two_days / history.periods() as f64).min(1.0);
+    let new_users = brief.profile.users_seen() - history.known;
+    let recent =
+        new_users * (periods_in_two_days / (history.periods() - history.log_start) as f64).min(1.0);
     let claims = |users: f64| bytes((users * claim_bytes(durable_medium(backend))) as u64);
     if brief.design.has_event_ids {
         return format!(

@@ -4,5 +4,13 @@ for _, key in ipairs(KEYS) do
   for i, token in ipairs(tokens) do
     if token and (ARGV[1] == '' or token == ARGV[1]) then released[#released + 1] = ARGV[i + 1] end
   end
-  if #released > 0 then redis.call('HDEL', key, unpack(released)) end
+  if #released > 0 then
+    redis.call('HDEL', key, unpack(released))
+    -- An emptied hash may keep its large table, so one that has only its start time is made afresh.
+    local began = redis.call('HLEN', key) == 1 and redis.call('HGET', key, '')
+    if began then
+      redis.call('DEL', key)
+      redis.call('HSET', key, '', began)
+    end
+  end
 end

@@ -5,6 +5,9 @@ use cohortkit_compare::{
     units::{bytes, count, duration, percent},
 };
 
+/// With fewer users than this, chance decides much of a projection.
+const FEW_USERS: u64 = 1000;
+
 fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
@@ -32,6 +35,10 @@ pub fn describe(results: &Results) -> Vec<String> {
             counted(projection.periods as u64, &workload.period)
         )
     }));
+    if results.projection.is_some() && workload.users < FEW_USERS {
+        let caution = "So few users show little of a shape, so the projection may be far off.";
+        sentences.push(caution.into());
+    }
     sentences.push(budgets(results.budgets));
     if !results.environment.optimized {
         sentences
