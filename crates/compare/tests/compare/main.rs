@@ -169,9 +169,11 @@ fn a_backend_that_would_not_fit_is_skipped_where_it_would_not() {
 }
 
 #[test]
-fn results_of_format_1_open_whole() {
+fn results_of_every_format_open_whole() {
     let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(json(&Results::from_json(FIXTURE).unwrap().to_json()), json(FIXTURE));
+    for fixture in [FIXTURE, include_str!("../fixtures/results-v2.json")] {
+        assert_eq!(json(&Results::from_json(fixture).unwrap().to_json()), json(fixture));
+    }
     assert!(Results::from_json(r#"{"format": 99}"#).unwrap_err().to_string().contains("format 99"));
 }
 
