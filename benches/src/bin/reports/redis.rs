@@ -73,8 +73,8 @@ pub fn render() -> Result<()> {
             ]);
         }
     }
-    for ids in ["shuffled", "uuid"] {
-        let results: Results = files::load(&format!("redis-{ids}"))?;
+    for (name, ids) in [("shuffled", "shuffled"), ("uuid", "uuid"), ("kvrocks", "uuid")] {
+        let results: Results = files::load(&format!("redis-{name}"))?;
         let server = results.environment.server.as_deref().unwrap_or_default();
         comparisons.push((
             format!("{} users with {ids} ids, on {server}", count(results.workload.users)),
@@ -139,6 +139,7 @@ fn backends(results: &Results) -> Table {
         "Moved",
         "Worst cell",
         "First-seen",
+        "Its memory",
     ]);
     for backend in results.backends.iter().filter(|backend| backend.is_on_server()) {
         let measured = |task| backend.operations.get(task).ok();
@@ -157,6 +158,7 @@ fn backends(results: &Results) -> Table {
             traffic.map(|traffic| bytes(traffic.bytes)),
             matrix.and_then(|matrix| matrix.error).map(|error| percent(error.max)),
             time(Task::FirstSeen),
+            measured(Task::FirstSeen).map(|first_seen| bytes(first_seen.bytes)),
         ];
         table.rows.push(cells.map(|cell| cell.unwrap_or_else(|| "-".into())).into());
     }
