@@ -95,7 +95,10 @@ impl Model for HllModel {
             let apart = (cohort - retained) * (active - retained);
             deviation = deviation.hypot((2.0 * apart / self.registers).sqrt() / cohort);
         }
-        Noise { deviation, step: members_per_step / cohort, chance_of_none: 0.0 }
+        // With few registers the cohort's own count is uncertain too, which lengthens a rate's tail.
+        let widening = 1.0 + 16.0 / self.registers;
+        let step = members_per_step / cohort;
+        Noise { deviation: deviation * widening, step: step * widening, chance_of_none: 0.0 }
     }
 
     fn count_noise(&self, members: f64) -> Noise {

@@ -32,7 +32,8 @@ fn assert_calibrated(log: Log, names: &[&str], design: Design) {
     for (case, bound, errors) in cases {
         let needed = errors[94];
         assert!(needed <= bound, "{case}: the bound is {bound}, and 95 seeds need {needed}");
-        assert!(bound <= 2.0 * needed + 0.001, "{case}: the bound is {bound}, for {needed}");
+        // A bound allows for one collision of ids, which fewer than five seeds may show.
+        assert!(bound <= 2.0 * needed + 0.002, "{case}: the bound is {bound}, for {needed}");
     }
 }
 

@@ -36,14 +36,18 @@ fn check_against_comparison(workload: Workload) {
 
         // One run is one draw of each error, so only their size can be held to.
         let retention = measured.operations.retention.ok().unwrap().error.unwrap();
+        let first_seen_error = first_seen.map(|measured| measured.error.unwrap().max);
+        // Whether or not two ids collide moves the worst cell by a user or two.
+        let two_users = 2.0 / workload.cohort(0).len() as f64;
         let errors = [
-            (forecast.retention_error, Some(retention.mean)),
-            (forecast.retention_worst, Some(retention.max)),
-            (forecast.first_seen_error, first_seen.map(|measured| measured.error.unwrap().max)),
+            (forecast.retention_error, Some(retention.mean), 0.001),
+            (forecast.retention_worst, Some(retention.max), two_users.max(0.001)),
+            (forecast.first_seen_error, first_seen_error, 0.001),
         ];
-        for (predicted, measured) in errors.into_iter().filter_map(|(a, b)| a.zip(b)) {
+        for (predicted, measured, slack) in errors {
+            let Some((predicted, measured)) = predicted.zip(measured) else { continue };
             assert!(
-                predicted.max(measured) <= 2.5 * predicted.min(measured) + 0.001,
+                predicted.max(measured) <= 2.5 * predicted.min(measured) + slack,
                 "{what:?}: {predicted} for {measured}"
             );
         }
