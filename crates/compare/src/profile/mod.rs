@@ -154,6 +154,11 @@ impl Profile {
         self.users() * self.share_seen
     }
 
+    /// The users that first-seen calls new: all that it holds but the known.
+    pub fn new_users(&self) -> f64 {
+        self.users_seen() - self.history.known
+    }
+
     /// The positions of the periods that are kept.
     pub fn kept(&self) -> Range<usize> {
         self.questions.kept(&self.history)

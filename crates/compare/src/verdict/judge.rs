@@ -146,7 +146,7 @@ impl Brief<'_> {
     /// The journal at its largest. With event ids, it then has a claim for everyone who is not
     /// known, as it does once a whole history has been replayed.
     fn journal_bytes(&self, profile: &Profile, medium: Medium) -> f64 {
-        let new_users = profile.users_seen() - profile.history.known;
+        let new_users = profile.new_users();
         let claims = if self.design.has_event_ids { new_users } else { 0.0 };
         let empty = if medium == Medium::Redis { EMPTY_JOURNAL_ON_REDIS } else { 0.0 };
         empty + claims * claim_bytes(medium)

@@ -165,7 +165,7 @@ fn how_far(max_users: Option<u64>, backend: &Backend, brief: &Brief) -> Option<S
 fn journal(brief: &Brief, backend: &Backend) -> String {
     let history = &brief.profile.history;
     let periods_in_two_days = 48.0 / hours(history.unit);
-    let new_users = brief.profile.users_seen() - history.known;
+    let new_users = brief.profile.new_users();
     let recent =
         new_users * (periods_in_two_days / (history.periods() - history.log_start) as f64).min(1.0);
     let claims = |users: f64| bytes((users * claim_bytes(durable_medium(backend))) as u64);
