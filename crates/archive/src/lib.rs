@@ -8,8 +8,8 @@ mod ingest;
 use std::ops::RangeInclusive;
 
 use cohortkit_analytics::{Calendar, Catalog, Date, Timeline};
-use cohortkit_core::{Error, Period, Result, Store, Unit};
-use cohortkit_durable::{DurableStore, Notes};
+use cohortkit_core::{Error, Ids, Period, Result, Store, Unit};
+use cohortkit_durable::{DurableStore, Forgotten, Notes};
 use coverage::{Coverage, date, day};
 pub use definition::{Definition, LogColumns};
 pub use feed::{Feed, MAX_TEXT};
@@ -66,6 +66,13 @@ impl Archive {
     /// Records the columns that its events are read from, at the next commit.
     pub fn remember_columns(&mut self, columns: &LogColumns) -> Result<()> {
         self.change_record(|record| record.columns = Some(columns.clone()))
+    }
+
+    /// Erases users, as [`DurableStore::forget`] does, and commits.
+    pub fn forget(&mut self, users: &Ids) -> Result<Forgotten> {
+        let forgotten = self.store.forget(users)?;
+        self.store.commit()?;
+        Ok(forgotten)
     }
 
     /// The days between its first and last that no ingest has covered.

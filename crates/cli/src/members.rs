@@ -7,6 +7,8 @@ use cohortkit_archive::Archive;
 use cohortkit_backends::Place;
 use cohortkit_compare::units;
 use cohortkit_core::{Id, Ids, Operation, Store, Unit};
+use cohortkit_durable::Forgotten;
+use cohortkit_live::Presence;
 use cohortkit_report::export::{self, Format};
 
 use crate::{
@@ -84,11 +86,16 @@ impl Forget {
         let place = self.store.place()?;
         let mut store = store::open_to_write(&place)?;
         require(&store, Operation::Removal, "forget a user")?;
-        let removed = store.forget(&Ids::from_iter(self.users.iter().map(Id::from)))?;
+        let users = Ids::from_iter(self.users.iter().map(Id::from));
+        let Forgotten { memberships, mut not_found } = store.forget(&users)?;
         store.commit()?;
-        console::notice(format_args!("Memberships erased: {}", units::count(removed as u64)));
-        if removed == 0 {
-            console::notice("note: none of these ids was found in the store");
+        if let Place::Redis(redis) = &place {
+            let were_present = Presence::forget_on_redis(redis, &users)?;
+            not_found.retain(|&position| !were_present[position]);
+        }
+        console::notice(format_args!("Memberships erased: {}", units::count(memberships as u64)));
+        for position in not_found {
+            console::notice(format_args!("note: {:?} was not found", self.users[position]));
         }
         if let Some(archive) = Archive::open(store)?
             && !archive.unfinished()?.is_empty()

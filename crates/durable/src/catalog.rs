@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use crate::Space;
+use crate::{Space, erasure::Erasures};
 
 pub const HEADER: &str = "header";
 const FORMAT: u32 = 1;
@@ -80,6 +80,8 @@ pub struct Header {
     pub numbered: u32,
     /// Goes up with each change that a query must not straddle.
     pub revision: u64,
+    #[serde(default, skip_serializing_if = "Erasures::is_unused")]
+    pub erasures: Erasures,
     has_ever: bool,
     tracks: [Track; 4],
     pub notes: Notes,
@@ -124,6 +126,7 @@ impl Header {
             sample,
             numbered,
             revision,
+            erasures: Erasures::default(),
             has_ever,
             tracks,
             notes,
@@ -140,6 +143,11 @@ impl Header {
             }
             format => Err(space.error(format_args!("store format {format} needs another release"))),
         }
+    }
+
+    /// The resolved id of dictionary index 0. Every id below it is a user's own integer.
+    pub fn first_numbered(&self) -> u64 {
+        self.direct.as_ref().map_or(0, |direct| direct.end)
     }
 
     pub fn track(&self, unit: Unit) -> &Track {
@@ -252,6 +260,14 @@ impl Shelf {
             }
         };
         (shelf, name)
+    }
+
+    /// The length of its periods, if it has any.
+    pub fn unit(self) -> Option<Unit> {
+        match self {
+            Self::Period(Period { unit, .. }) | Self::Earlier(unit) => Some(unit),
+            Self::Ever => None,
+        }
     }
 
     /// The set that has this name in its index.

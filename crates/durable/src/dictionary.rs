@@ -41,6 +41,7 @@ pub enum Action {
     Find,
     /// Likewise, and adds the others with the indexes that they came with.
     Add,
+    /// Removes each id that still has the index that it came with.
     Remove,
 }
 
@@ -186,7 +187,9 @@ fn act<'a>(
     let (mut added, mut removed) = (Vec::new(), Vec::new());
     for &Wanted { id, position, .. } in wanted {
         match (entries.binary_search_by_key(&id, |entry| entry.0), action) {
-            (Ok(at), Action::Remove) => removed.push(entries[at]),
+            (Ok(at), Action::Remove) => {
+                removed.extend(Some(entries[at]).filter(|entry| entry.1 == indexes[position]));
+            }
             (Ok(at), _) => indexes[position] = entries[at].1,
             (Err(_), Action::Add) => added.push((id, indexes[position])),
             (Err(_), _) => {}

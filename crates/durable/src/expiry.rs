@@ -40,6 +40,19 @@ impl DurableStore {
         periods(unit, &header.track(unit).folded).try_for_each(|period| self.delete(period))
     }
 
+    /// Finishes any drop that another writer has begun, whether it is running or was cut off.
+    pub(crate) fn finish_drops(&self, header: &Header) -> Result<()> {
+        for unit in Unit::ALL {
+            let track = header.track(unit);
+            if let Some(index) = track.horizon
+                && track.indexed.overlaps(&track.dropped())
+            {
+                self.expire(Period { unit, index })?;
+            }
+        }
+        Ok(())
+    }
+
     /// Empties the periods with these indexes, so that they can be written afresh whatever they had
     /// lost. Those that were dropped are taken to be about to reach the earlier sets again.
     pub fn clear(&mut self, unit: Unit, indexes: Range<i32>) -> Result<()> {
@@ -47,6 +60,7 @@ impl DurableStore {
         if indexes.is_empty() {
             return Ok(());
         }
+        self.uncommitted.discard(unit, &indexes);
         let header = self.change_header(|header| {
             header.revision += 1;
             let track = header.track_mut(unit);

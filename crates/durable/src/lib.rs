@@ -3,6 +3,7 @@
 mod catalog;
 mod dictionary;
 mod encoded;
+mod erasure;
 mod expiry;
 mod journal;
 mod layout;
@@ -10,11 +11,13 @@ mod reading;
 mod seen;
 mod space;
 mod store;
+mod uncommitted;
 mod users;
 mod writing;
 
 pub use catalog::{Notes, Structure, escape};
 pub use encoded::Encoded;
+pub use erasure::Forgotten;
 pub use journal::{Claim, JOURNAL_LIFE, Journal, Worker};
 pub use layout::{Layout, Partition, Target, Window, Write};
 pub use space::{Name, Space, Swap};

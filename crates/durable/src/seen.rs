@@ -6,6 +6,7 @@ use cohortkit_core::{Estimate, Key, Operation, Query, Result, Store, Subject};
 
 use crate::{
     DurableStore, Journal, Name, Partition, Target,
+    catalog::{Header, Shelf},
     reading::Stored,
     writing::{Parts, deal},
 };
@@ -27,7 +28,9 @@ impl DurableStore {
     pub fn begin_first_seen(&mut self) -> Result<()> {
         self.layout.capabilities().require(Operation::TestAndAdd)?;
         if self.space.load::<bool>(&[BEGUN])? == [None] {
+            let start = self.header()?;
             let history = history(self.keys()?);
+            self.require_whole_history(&start, &history)?;
             if !history.is_empty() && !self.layout.capabilities().knows_users() {
                 return Err(self.space.error(
                     "its Bloom filters of past periods cannot be added to another within the \
@@ -43,9 +46,31 @@ impl DurableStore {
                     return Err(self.seen_is_lost());
                 }
             }
+            // A merge may have copied a user whom a `forget` was erasing.
+            let end = self.header()?;
+            if end.erasures != start.erasures || !end.erasures.ids.is_empty() {
+                let barred = self.load_barred(&end)?;
+                self.sweep(&end, &[Key::Seen], &barred.ids())?;
+            }
             self.space.update(&[BEGUN], |_, begun| Ok(_ = begun.insert(true)))?;
         }
         self.commit()
+    }
+
+    /// Fails if some users may be in none of the `history` sets, because data has been lost.
+    fn require_whole_history(&self, header: &Header, history: &[Key]) -> Result<()> {
+        let longest = history.iter().filter_map(|key| Shelf::of(key).0.unit()).max();
+        let mut shelves = header.shelves();
+        shelves.retain(|shelf| shelf.unit().is_none() || shelf.unit() >= longest);
+        let has_lost_index = header.indexes(&*self.space, &shelves)?.contains(&None);
+        let has_lost_period = longest.is_some_and(|unit| !header.track(unit).lost.is_empty());
+        if has_lost_index || has_lost_period {
+            return Err(self.space.error(
+                "part of its history has been deleted or evicted, so who is new is not known: \
+                 load the missing periods again",
+            ));
+        }
+        Ok(())
     }
 
     /// Whether each resolved id has been written to [`Key::Seen`]. A sketch may wrongly say yes.

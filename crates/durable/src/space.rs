@@ -61,6 +61,11 @@ pub trait Space: Send + Sync {
     /// Makes the writes so far durable. Until then other processes may see any of them, or none.
     fn commit(&self) -> Result<()>;
 
+    /// Whether every other writer is shut out from now until the next commit.
+    fn is_locked(&self) -> bool {
+        false
+    }
+
     /// Its journal, if it keeps one.
     fn journal(&self) -> Option<&dyn Journal> {
         None

@@ -12,12 +12,15 @@ use crate::{
     Layout, Notes, Space, Structure,
     catalog::{HEADER, Header, SampleRecord, Shelf, periods},
     dictionary::Trie,
+    erasure::Barred,
+    uncommitted::Uncommitted,
     writing::Pending,
 };
 
 /// A [`Store`] that outlives the process, and that other processes may use at the same time.
 ///
-/// Inserts are held back until [`commit`](Store::commit), or until there are many.
+/// Inserts are held back until [`commit`](Store::commit), or until there are many. Resolve users
+/// again after each commit: if one is [forgotten](Self::forget), their old id is no longer stored.
 pub struct DurableStore {
     pub(crate) space: Arc<dyn Space>,
     pub(crate) layout: Box<dyn Layout>,
@@ -25,6 +28,8 @@ pub struct DurableStore {
     pub(crate) seed: u64,
     pub(crate) trie: Trie,
     pub(crate) pending: Pending,
+    pub(crate) uncommitted: Uncommitted,
+    pub(crate) barred: Barred,
     pub(crate) damaged: BTreeSet<Key>,
     pub(crate) expects_stream: bool,
 }
@@ -64,8 +69,18 @@ impl DurableStore {
         if found_sample != sample {
             return Err(space.error("the store samples users in a way that needs another release"));
         }
-        let (trie, pending, damaged) = (Trie::new(seed), Pending::default(), BTreeSet::new());
-        Ok(Self { space, layout, structure, seed, trie, pending, damaged, expects_stream: false })
+        Ok(Self {
+            space,
+            layout,
+            structure,
+            seed,
+            trie: Trie::new(seed),
+            pending: Pending::default(),
+            uncommitted: Uncommitted::default(),
+            barred: Barred::default(),
+            damaged: BTreeSet::new(),
+            expects_stream: false,
+        })
     }
 
     /// What its sets are.
@@ -205,6 +220,7 @@ impl Store for DurableStore {
 
     fn commit(&mut self) -> Result<()> {
         self.flush()?;
+        self.uncommitted = Uncommitted::default();
         self.space.commit()
     }
 

@@ -1,15 +1,14 @@
-//! Between users' own ids and those in the sets: resolving, listing and forgetting.
+//! Between users' own ids and those in the sets: resolving and listing.
 
 use std::ops::Range;
 
 use cohortkit_core::{Dictionary, Error, Id, IdMap, IdSpace, Ids, Key, Operation, Result, Sample};
 
 use crate::{
-    DurableStore, Name, Target,
+    DurableStore,
     catalog::{Header, Shelf},
     dictionary::{Action, Trie, UNKNOWN},
     space::BATCH,
-    writing::{Parts, deal},
 };
 
 /// Integers stand for themselves at least this far to each side of a store's first users.
@@ -17,6 +16,17 @@ const REACH: u64 = 1 << 24;
 
 /// The range of integers that stand for themselves in a store that is fed by a stream.
 pub const STREAM_SPAN: u64 = REACH;
+
+/// What a store knows of some users.
+#[derive(Default)]
+pub struct Lookup {
+    /// Each user's id in the sets, unless they would need a dictionary entry and have none.
+    pub ids: Vec<Option<u64>>,
+    /// What was sought in the dictionary.
+    pub names: Ids,
+    /// The index of each of the names, or [`UNKNOWN`].
+    pub indexes: Vec<u32>,
+}
 
 impl DurableStore {
     /// Fits a new store's id mapping to these users. Otherwise it is fitted to the first that are resolved.
@@ -46,6 +56,7 @@ impl DurableStore {
             return IdMap::new(IdSpace::Hashed).resolve(users);
         }
         let header = self.fitted(users)?;
+        self.observe_erasures(&header)?;
         let resolved = match self.sample() {
             Some(sample) => {
                 sample.resolve_by(users, |hashes| self.number(&header, &as_ids(hashes)))
@@ -63,6 +74,7 @@ impl DurableStore {
         let mut distinct = Dictionary::default();
         let (positions, distinct) = (distinct.resolve(users)?, distinct.into_ids());
         let mut indexes = self.find(header, &distinct)?;
+        self.remove_retired_entries(header, &distinct, &mut indexes)?;
         let new = Vec::from_iter((0..indexes.len()).filter(|&at| indexes[at] == UNKNOWN));
         if !new.is_empty() {
             if header.numbered == 0 {
@@ -91,55 +103,40 @@ impl DurableStore {
         Ok(indexes)
     }
 
-    /// The ids in the sets of those users whom the store knows. Nobody is added to the dictionary.
-    fn known_ids(&mut self, header: &Header, users: &Ids) -> Result<Vec<u64>> {
-        let (mut ids, first_numbered) = match (self.sample(), &header.direct) {
-            (Some(sample), _) => {
-                let ids = sample.resolve_by(users, |hashes| self.find(header, &as_ids(hashes)))?;
-                (Sample::members(&ids), 0)
-            }
-            (None, Some(direct)) => {
-                let ids =
-                    IdMap::resolve_by(Some(direct), users, |others| self.find(header, others))?;
-                (ids, direct.end)
-            }
-            (None, None) => return Ok(Vec::new()),
-        };
-        ids.retain(|&id| id != first_numbered.wrapping_add(UNKNOWN.into()));
-        Ok(ids)
+    /// Removes the entries whose indexes a `forget` has retired, which it may not have reached yet,
+    /// and makes those users unknown.
+    fn remove_retired_entries(
+        &mut self,
+        header: &Header,
+        users: &Ids,
+        indexes: &mut [u32],
+    ) -> Result<()> {
+        let first = header.first_numbered();
+        let is_retired = |at: &usize| self.barred.contains(first + u64::from(indexes[*at]));
+        let retired = Vec::from_iter((0..indexes.len()).filter(is_retired));
+        let mut old_indexes = Vec::from_iter(retired.iter().map(|&at| indexes[at]));
+        retired.iter().for_each(|&at| indexes[at] = UNKNOWN);
+        let users = users.select(retired.into_iter());
+        self.trie.visit(&*self.space, Action::Remove, &users, &mut old_indexes)
     }
 
-    /// Erases users from every set, then from the dictionary, and gives the number of memberships
-    /// that went. Fails on a sketch. If it is cut off, running it again finishes it.
-    pub fn forget(&mut self, users: &Ids) -> Result<usize> {
-        self.layout.capabilities().require(Operation::Removal)?;
-        self.flush()?;
-        let header = self.header()?;
-        let ids = self.known_ids(&header, users)?;
-        let mut parts = Parts::default();
-        deal(self.layout.partition(), &ids, &mut parts);
-
-        // Chunks that have lost their index cannot be read, but may hold these users.
-        let shelves = header.shelves();
-        for (shelf, index) in shelves.iter().zip(header.indexes(&*self.space, &shelves)?) {
-            index.map_or_else(|| self.space.delete_unlisted(&shelf.path("")), |_| Ok(()))?;
-        }
-        let keys = self.keys()?;
-        let sets = self.locate(&header, keys.iter())?;
-        let writes = sets.iter().flat_map(|set| {
-            let held = parts.iter().filter(|(part, _)| set.parts.contains(part));
-            held.map(|(&part, ids)| {
-                (Target { chunk: Name { path: &set.path, part }, exists: true }, &ids[..])
-            })
-        });
-        let removed = self.layout.remove(&Vec::from_iter(writes))?;
-        self.space.journal().map_or(Ok(()), |journal| journal.release(&ids, None))?;
-        if header.numbered > 0 {
-            let hashes = self.sample().map(|sample| as_ids(&sample.select(users).1));
-            let entries = hashes.as_ref().unwrap_or(users);
-            self.trie.visit(&*self.space, Action::Remove, entries, &mut [])?;
-        }
-        Ok(removed.into_iter().sum())
+    /// Finds users without adding anyone to the dictionary.
+    pub(crate) fn look_up(&mut self, header: &Header, users: &Ids) -> Result<Lookup> {
+        let mut lookup = Lookup::default();
+        let sample = self.sample();
+        let mut find = |names: &Ids| {
+            lookup.names = names.clone();
+            lookup.indexes = self.find(header, names)?;
+            Ok(lookup.indexes.clone())
+        };
+        let ids = match (sample, &header.direct) {
+            (Some(sample), _) => sample.resolve_by(users, |hashes| find(&as_ids(hashes)))?,
+            (None, Some(direct)) => IdMap::resolve_by(Some(direct), users, find)?,
+            (None, None) => vec![Sample::OUTSIDE; users.len()],
+        };
+        let absent = [Sample::OUTSIDE, header.first_numbered() + u64::from(UNKNOWN)];
+        lookup.ids = ids.into_iter().map(|id| (!absent.contains(&id)).then_some(id)).collect();
+        Ok(lookup)
     }
 
     /// Gives `sink` the members of each set by their own ids, in batches, and returns the sets that
@@ -153,18 +150,23 @@ impl DurableStore {
         let header = self.header()?;
         let vouched = keys.iter().filter(|key| header.vouches_for(Shelf::of(key).0));
         let sets = self.locate(&header, vouched)?;
-        let (names, indexes) = match self.header()?.numbered {
+        let numbered = self.header()?.numbered;
+        let (names, indexes) = match numbered {
             0 => Default::default(),
             _ => Trie::entries(&*self.space)?,
         };
         let mut positions =
             vec![usize::MAX; indexes.iter().max().map_or(0, |&last| last as usize + 1)];
         indexes.into_iter().enumerate().for_each(|(at, index)| positions[index as usize] = at);
-        let first = header.direct.as_ref().map_or(0, |direct| direct.end);
+        let first = header.first_numbered();
         let own = |id: u64| match id.checked_sub(first) {
             None => Some(Id::Integer(id)),
             Some(index) => names.get(*positions.get(index as usize)?),
         };
+        // This is read after the dictionary, so it has every index whose entry had been removed.
+        let barred = self.load_barred(&self.header()?)?;
+        // Users who first came during the listing are left out, as are those who are forgotten.
+        let is_listed = |id: &u64| *id < first + u64::from(numbered) && !barred.contains(*id);
 
         let mut missing = std::collections::BTreeSet::from_iter(keys);
         for set in sets {
@@ -174,7 +176,7 @@ impl DurableStore {
             }
             let Some(chunks) = chunks.into_iter().collect::<Option<Vec<_>>>() else { continue };
             for ids in chunks {
-                let users = ids.into_iter().map(own).collect::<Option<Ids>>();
+                let users = ids.into_iter().filter(is_listed).map(own).collect::<Option<Ids>>();
                 sink(
                     set.key,
                     &users.ok_or_else(|| {

@@ -1,6 +1,9 @@
 //! Writes go to chunks first, then to the indexes that list them, then to the header.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use cohortkit_core::{Error, Key, Operation, Period, Result, Sample};
 use foldhash::HashMap;
@@ -11,14 +14,17 @@ use crate::{
 };
 
 /// The most ids that are held back.
-const HELD: usize = 1 << 22;
+pub const HELD: usize = 1 << 22;
 
 /// The ids of each part, in the order they came.
 pub type Parts = HashMap<u64, Vec<u64>>;
 
+/// Ids for each of some sets.
+pub type Sets = BTreeMap<Key, Parts>;
+
 #[derive(Default)]
 pub struct Pending {
-    sets: BTreeMap<Key, Parts>,
+    pub sets: Sets,
     ids: usize,
     pub periods: BTreeSet<Period>,
 }
@@ -79,35 +85,56 @@ impl DurableStore {
         {
             self.mark(&Key::Seen, &Vec::from_iter(parts.into_values().flatten()))?;
         }
+        let header = self.begin_write()?;
+        let header = self.add(header, &mut sets, &periods)?;
+        self.end_write(header, sets)
+    }
+
+    /// Adds ids to sets, except the barred ones, and records periods. Returns the header as it was
+    /// left. The keys of dropped periods are replaced by those that took their ids.
+    pub(crate) fn add(
+        &mut self,
+        mut before: Header,
+        sets: &mut Sets,
+        periods: &BTreeSet<Period>,
+    ) -> Result<Header> {
         loop {
-            let before = self.header()?;
-            sets = redirect(&before, sets);
-            let chunks = sets.iter().flat_map(|(key, parts)| {
-                parts.iter().map(move |(&part, ids)| (key, part, &ids[..]))
-            });
-            let chunks = Vec::from_iter(chunks);
+            *sets = redirect(&before, std::mem::take(sets));
+            let mut allowed: Vec<(&Key, u64, Cow<[u64]>)> = Vec::new();
+            for (key, parts) in &*sets {
+                for (&part, ids) in parts {
+                    allowed.extend(self.barred.filter(ids).map(|ids| (key, part, ids)));
+                }
+            }
+            let chunks =
+                Vec::from_iter(allowed.iter().map(|(key, part, ids)| (*key, *part, &**ids)));
             let (added, after) =
-                self.write(&before, &chunks, &periods, |writes| self.layout.add(writes))?;
+                self.write(&before, &chunks, periods, |writes| self.layout.add(writes))?;
             if before.horizons() == after.horizons() {
                 let lost = chunks.iter().zip(added).filter(|(_, added)| !added);
                 self.damaged.extend(lost.map(|((key, ..), _)| (*key).clone()));
-                return Ok(());
+                return Ok(after);
             }
+            before = after;
         }
     }
 
-    pub(crate) fn mark(&self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
+    pub(crate) fn mark(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
         self.layout.capabilities().require(Operation::TestAndAdd)?;
-        let (header, partition, mut parts) =
-            (self.header()?, self.layout.partition(), Parts::default());
+        let header = self.begin_write()?;
         if header.destination(key) != *key {
             return Err(Error::Invalid("cannot test ids against a dropped period".into()));
         }
-        deal(partition, ids, &mut parts);
+        let mut parts = Parts::default();
+        deal(self.layout.partition(), ids, &mut parts);
         let chunks = Vec::from_iter(parts.iter().map(|(&part, ids)| (key, part, &ids[..])));
-        let (marks, _) = self
+        let (marks, header) = self
             .write(&header, &chunks, &BTreeSet::new(), |writes| self.layout.test_and_add(writes))?;
-        self.in_order(ids, parts.keys().copied().zip(marks))
+        let marks = self.in_order(ids, parts.keys().copied().zip(marks))?;
+        // Every id needed an answer, so any that are barred were written too.
+        self.uncommitted.needs_repair |= self.barred.has_any(ids);
+        self.end_write(header, Sets::from([(key.clone(), parts)]))?;
+        Ok(marks)
     }
 
     /// Undoes [`deal`], for an answer about each id. Fails if a part's chunk is lost.
@@ -188,11 +215,11 @@ impl DurableStore {
 }
 
 /// Turns writes to dropped periods into writes to the earlier sets.
-fn redirect(header: &Header, sets: BTreeMap<Key, Parts>) -> BTreeMap<Key, Parts> {
+fn redirect(header: &Header, sets: Sets) -> Sets {
     if sets.keys().all(|key| !matches!(key, Key::Period(_, period) if header.is_dropped(*period))) {
         return sets;
     }
-    let mut redirected = BTreeMap::<Key, Parts>::new();
+    let mut redirected = Sets::new();
     for (key, parts) in sets {
         let set = redirected.entry(header.destination(&key)).or_default();
         for (part, mut ids) in parts {

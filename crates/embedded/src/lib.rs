@@ -1,39 +1,34 @@
 #![doc = include_str!("../README.md")]
 
+mod database;
 mod journal;
+mod rewrite;
 mod size;
 
 use std::{
     fmt::Display,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use cohortkit_core::{Cohort, Error, Result};
 use cohortkit_durable::{DurableStore, Encoded, Journal, Name, Partition, Space, Structure, Swap};
-use redb::{
-    Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase,
-    ReadableTable, Table, TableDefinition, TableError, WriteTransaction,
-};
+use database::{Access, Failure, Opened, values};
+use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
 
 type Key = (&'static str, u64);
 const VALUES: TableDefinition<Key, &[u8]> = TableDefinition::new("cohortkit");
 
-/// A query reads each value once, so the cache need only hold the tree above them.
-const CACHE_BYTES: usize = 16 << 20;
-
-/// A [`Space`] in one file.
+/// A [`Space`] in one file, or in memory.
+///
+/// It carries on when the file is [scrubbed](Self::scrub). If the file is deleted, or another is
+/// moved over it, every call fails, and the path must be opened again.
 pub struct File {
-    path: PathBuf,
+    name: String,
     /// What has been written since the last commit. It is rolled back when dropped, which must
     /// come before the database is.
     transaction: Mutex<Option<WriteTransaction>>,
-    database: Handle,
-}
-
-enum Handle {
-    Writable(Database),
-    ReadOnly(ReadOnlyDatabase),
+    opened: Mutex<Arc<Opened>>,
 }
 
 impl File {
@@ -43,18 +38,26 @@ impl File {
     /// How exact sets are cut up.
     pub const RANGES: Partition = Partition::Ranges(Self::CHUNK_IDS);
 
-    /// Opens a file to read and write, creating it if need be.
+    /// Opens a file to read and write. If there is none, it makes one that only its owner can read.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(path.as_ref(), builder().create(&path).map(Handle::Writable))
+        Self::at(path.as_ref(), Access::Create)
     }
 
     /// Opens a file to read. It is written to only if a writer was killed, to tidy up after it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let database = match builder().open_read_only(&path) {
-            Err(DatabaseError::RepairAborted) => builder().open(&path).map(Handle::Writable),
-            opened => opened.map(Handle::ReadOnly),
-        };
-        Self::new(path.as_ref(), database)
+        Self::at(path.as_ref(), Access::Read)
+    }
+
+    /// An empty space that lasts until it and every handle [shared](Self::share) from it are dropped.
+    pub fn in_memory() -> Result<Self> {
+        Self::new("memory".into(), Opened::in_memory())
+    }
+
+    /// Another handle to the same data. Like another process, it sees only what has been committed,
+    /// and its writes wait for this one's commit.
+    pub fn share(&self) -> Self {
+        let opened = lock(&self.opened).clone();
+        Self { name: self.name.clone(), transaction: Mutex::default(), opened: opened.into() }
     }
 
     /// Its store of an exact structure, which is created if the file has none. For a sketch, see
@@ -64,63 +67,42 @@ impl File {
         Encoded::store(Arc::new(self), structure, Self::RANGES, || Ok(C::default()))
     }
 
-    /// Replaces a file by a copy of what it holds now, since what was overwritten or deleted may be
-    /// left in its free space. Fails, changing nothing, if any process has it open.
-    pub fn scrub(path: impl AsRef<Path>) -> Result<()> {
-        let copy = || -> Result<(), redb::Error> {
-            let path = path.as_ref().canonicalize()?;
-            let old = Database::open(&path)?;
-            let fresh = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-            fresh.as_file().set_permissions(path.metadata()?.permissions())?;
-            let new = builder().create(fresh.path())?;
-            let transaction = new.begin_write()?;
-            let mut table = transaction.open_table(VALUES)?;
-            for entry in old.begin_read()?.open_table(VALUES)?.iter()? {
-                let (name, value) = entry?;
-                table.insert(name.value(), value.value())?;
-            }
-            drop(table);
-            transaction.commit()?;
-            drop(new);
-            Ok(fresh.persist(&path).map(drop).map_err(|failure| failure.error)?)
-        };
-        copy().map_err(|cause| {
-            Error::Storage(format!("cannot rewrite {}: {cause}", path.as_ref().display()))
-        })
+    fn at(path: &Path, access: Access) -> Result<Self> {
+        Self::new(path.display().to_string(), Opened::at(path, access))
     }
 
-    fn new(path: &Path, database: Result<Handle, DatabaseError>) -> Result<Self> {
-        let unopened =
-            |cause| Error::Storage(format!("cannot open the store {}: {cause}", path.display()));
-        Ok(Self {
-            path: path.into(),
-            transaction: Mutex::default(),
-            database: database.map_err(unopened)?,
-        })
+    fn new(name: String, opened: Result<Opened, Failure>) -> Result<Self> {
+        let opened = opened
+            .map_err(|cause| Error::Storage(format!("cannot open the store {name}: {cause}")))?;
+        Ok(Self { name, transaction: Mutex::default(), opened: Arc::new(opened).into() })
+    }
+
+    /// Does some work on the database, and names the store in any error.
+    fn attempt<T>(&self, work: impl FnOnce() -> Result<T, Failure>) -> Result<T> {
+        work().map_err(|cause| self.error(cause))
     }
 
     fn error(&self, cause: impl Display) -> Error {
-        Error::Storage(format!("{}: {cause}", self.describe()))
+        Error::Storage(format!("{}: {cause}", self.name))
     }
 
-    fn transaction(&self) -> MutexGuard<'_, Option<WriteTransaction>> {
-        self.transaction.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn committed(&self) -> &dyn ReadableDatabase {
-        match &self.database {
-            Handle::Writable(database) => database,
-            Handle::ReadOnly(database) => database,
+    /// The database that is at the path now. Fails unless it continues the one that was opened.
+    fn current(&self) -> Result<Arc<Opened>, Failure> {
+        let mut opened = lock(&self.opened);
+        if let Some(successor) = opened.successor()? {
+            *opened = Arc::new(successor);
         }
+        Ok(opened.clone())
     }
 
-    fn read(&self, names: &[Name]) -> Result<Vec<Option<Vec<u8>>>, redb::Error> {
-        if let Some(transaction) = &*self.transaction() {
-            return values(&transaction.open_table(VALUES)?, names);
-        }
-        match self.committed().begin_read()?.open_table(VALUES) {
-            Err(TableError::TableDoesNotExist(_)) => Ok(vec![None; names.len()]),
-            table => values(&table?, names),
+    /// Waits for the writer's lock on the file that is at the path once the lock is granted.
+    fn begin_write(&self) -> Result<WriteTransaction, Failure> {
+        loop {
+            let opened = self.current()?;
+            let transaction = opened.begin_write()?;
+            if opened.is_in_place()? {
+                return Ok(transaction);
+            }
         }
     }
 
@@ -130,43 +112,34 @@ impl File {
         items: &[I],
         write: impl Fn(&mut Table<Key, &[u8]>, &I) -> redb::Result<T>,
     ) -> Result<Vec<T>> {
-        let database = match &self.database {
-            _ if items.is_empty() => return Ok(Vec::new()),
-            Handle::Writable(database) => database,
-            Handle::ReadOnly(_) => return Err(self.error("it was opened only for reading")),
-        };
-        let write_all = || -> Result<_, redb::Error> {
-            let mut open = self.transaction();
-            let transaction = open.take().map_or_else(|| database.begin_write(), Ok)?;
+        if items.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.attempt(|| {
+            let mut open = lock(&self.transaction);
+            let transaction = open.take().map_or_else(|| self.begin_write(), Ok)?;
             let mut table = open.insert(transaction).open_table(VALUES)?;
             Ok(items.iter().map(|item| write(&mut table, item)).collect::<Result<_, _>>()?)
-        };
-        write_all().map_err(|cause| self.error(cause))
+        })
     }
 }
 
-fn builder() -> Builder {
-    let mut builder = Builder::new();
-    builder.set_cache_size(CACHE_BYTES).set_concurrency_mode(ConcurrencyMode::MultiWriter);
-    builder
-}
-
-fn values(
-    table: &impl ReadableTable<Key, &'static [u8]>,
-    names: &[Name],
-) -> Result<Vec<Option<Vec<u8>>>, redb::Error> {
-    let value =
-        |name: &Name| Ok(table.get((name.path, name.part))?.map(|value| value.value().into()));
-    names.iter().map(value).collect()
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Space for File {
     fn describe(&self) -> String {
-        self.path.display().to_string()
+        self.name.clone()
     }
 
     fn get(&self, names: &[Name]) -> Result<Vec<Option<Vec<u8>>>> {
-        self.read(names).map_err(|cause| self.error(cause))
+        self.attempt(|| {
+            if let Some(transaction) = &*lock(&self.transaction) {
+                return values(&transaction.open_table(VALUES)?, names);
+            }
+            self.current()?.get(names)
+        })
     }
 
     fn swap(&self, swaps: &[Swap]) -> Result<Vec<bool>> {
@@ -186,8 +159,11 @@ impl Space for File {
     }
 
     fn is_empty(&self) -> Result<bool> {
-        let tables = || Ok::<_, redb::Error>(self.committed().begin_read()?.list_tables()?.count());
-        Ok(tables().map_err(|cause| self.error(cause))? == 0)
+        self.attempt(|| Ok(self.current()?.begin_read()?.list_tables()?.count() == 0))
+    }
+
+    fn is_locked(&self) -> bool {
+        lock(&self.transaction).is_some()
     }
 
     fn journal(&self) -> Option<&dyn Journal> {
@@ -195,7 +171,11 @@ impl Space for File {
     }
 
     fn commit(&self) -> Result<()> {
-        let transaction = self.transaction().take();
-        transaction.map_or(Ok(()), WriteTransaction::commit).map_err(|cause| self.error(cause))
+        self.attempt(|| {
+            let transaction = lock(&self.transaction).take();
+            transaction.map_or(Ok(()), WriteTransaction::commit)?;
+            // If the file has been replaced meanwhile, the commit went where nobody will look.
+            self.current().map(drop)
+        })
     }
 }

@@ -3,9 +3,12 @@
 use std::{path::Path, sync::Arc};
 
 use cohortkit_core::{Error, Result};
-use redb::{CompactionError, CompactionMode, Database, backends::FileBackend};
+use redb::{CompactionError, CompactionMode, Database};
 
-use crate::{File, Handle, builder};
+use crate::{
+    File,
+    database::{Opened, builder},
+};
 
 impl File {
     /// Shrinks a file to the pages that it uses. It does nothing while another process is in the
@@ -28,17 +31,19 @@ impl File {
         };
         let handle = tempfile::tempfile().map_err(|cause| failed(cause.into()))?;
         let copy = handle.try_clone().map_err(|cause| failed(cause.into()))?;
-        let database = builder().create_with_backend(FileBackend::new(copy));
-        let file = Arc::new(Self::new(&folder, database.map(Handle::Writable))?);
+        let file = Arc::new(Self::new(folder.display().to_string(), Opened::unnamed(copy))?);
         fill(file.clone())?;
 
-        if let Some(Self { transaction, database: Handle::Writable(mut database), .. }) =
-            Arc::into_inner(file)
-        {
-            drop(transaction);
+        if let Some(mut database) = Arc::into_inner(file).and_then(Self::into_database) {
             trim(&mut database).map_err(failed)?;
         }
         Ok(handle.metadata().map_err(|cause| failed(cause.into()))?.len())
+    }
+
+    /// Rolls back what is not committed, and returns the database unless it is shared.
+    fn into_database(self) -> Option<Database> {
+        drop(self.transaction);
+        Arc::into_inner(self.opened.into_inner().ok()?)?.into_writable()
     }
 }
 

@@ -72,6 +72,17 @@ impl Presence {
         self.board.count(&self.buckets(now)?)
     }
 
+    /// Erases every trace of these users, and says of each whether there was any. On Redis that
+    /// covers the whole namespace, whatever the timeout, and takes a scan of the server's keys.
+    pub fn forget(&self, users: &Ids) -> Result<Vec<bool>> {
+        by_kind(users, |who| self.board.forget(who))
+    }
+
+    /// The same for a caller that has no timeout of its own.
+    pub fn forget_on_redis(redis: &Redis, users: &Ids) -> Result<Vec<bool>> {
+        by_kind(users, |who| redis.forget(who))
+    }
+
     fn buckets(&self, now: SystemTime) -> Result<Buckets> {
         let since = now.duration_since(SystemTime::UNIX_EPOCH).ok();
         let since = since.filter(|since| since.as_secs() < Time::RANGE.end as u64);
@@ -92,21 +103,27 @@ impl Presence {
     }
 
     fn touch(&self, touch: Touch, users: &Ids, buckets: &Buckets) -> Result<Vec<bool>> {
-        require_ids(users)?;
-        let (mut numbers, mut names) = (Vec::new(), Vec::new());
-        for user in users.iter() {
-            match user {
-                Id::Integer(number @ ..NUMBERS) => numbers.push(number),
-                Id::Text(text) => names.push(text.into()),
-                other => names.push(other.to_string().into_bytes()),
-            }
-        }
-        let mut numbers = self.board.touch(touch, Who::Numbers(&numbers), buckets)?.into_iter();
-        let mut names = self.board.touch(touch, Who::Names(&names), buckets)?.into_iter();
-        let answer =
-            |user| if let Id::Integer(..NUMBERS) = user { numbers.next() } else { names.next() };
-        Ok(users.iter().filter_map(answer).collect())
+        by_kind(users, |who| self.board.touch(touch, who, buckets))
     }
+}
+
+/// Has `act` deal with the users who are their own bits and then with the rest, and puts its answers
+/// in the users' order.
+fn by_kind(users: &Ids, act: impl Fn(Who) -> Result<Vec<bool>>) -> Result<Vec<bool>> {
+    require_ids(users)?;
+    let (mut numbers, mut names) = (Vec::new(), Vec::new());
+    for user in users.iter() {
+        match user {
+            Id::Integer(number @ ..NUMBERS) => numbers.push(number),
+            Id::Text(text) => names.push(text.into()),
+            other => names.push(other.to_string().into_bytes()),
+        }
+    }
+    let mut numbers = act(Who::Numbers(&numbers))?.into_iter();
+    let mut names = act(Who::Names(&names))?.into_iter();
+    let answer =
+        |user| if let Id::Integer(..NUMBERS) = user { numbers.next() } else { names.next() };
+    Ok(users.iter().filter_map(answer).collect())
 }
 
 #[derive(Default)]
@@ -116,6 +133,8 @@ struct Memory(Mutex<BTreeMap<i64, Epoch>>);
 struct Epoch {
     /// Their bits come after the numbers'.
     names: HashMap<Vec<u8>, u64>,
+    /// The names that have been removed. Their bits are not given out again.
+    forgotten: u64,
     bitmaps: BTreeMap<i64, Bitmap>,
 }
 
@@ -134,8 +153,9 @@ impl Memory {
 impl Board for Memory {
     fn touch(&self, touch: Touch, who: Who, buckets: &Buckets) -> Result<Vec<bool>> {
         let mut epochs = self.epochs(buckets);
-        let Epoch { names, bitmaps } = epochs.entry(buckets.epoch).or_default();
-        let mut bit = |name: &Vec<u8>| match (names.get(name), NUMBERS + names.len() as u64) {
+        let Epoch { names, forgotten, bitmaps } = epochs.entry(buckets.epoch).or_default();
+        let first = NUMBERS + *forgotten;
+        let mut bit = |name: &Vec<u8>| match (names.get(name), first + names.len() as u64) {
             (Some(&bit), _) => bit,
             (None, next) if touch == Touch::Beat => *names.entry(name.clone()).or_insert(next),
             (None, _) => u64::MAX,
@@ -165,5 +185,32 @@ impl Board for Memory {
             epochs.get(&buckets.epoch).map(|epoch| epoch.bitmaps.range(buckets.live.clone()));
         live.into_iter().flatten().try_for_each(|(_, bitmap)| online.union_with(bitmap))?;
         Ok(online.len())
+    }
+
+    fn forget(&self, who: Who) -> Result<Vec<bool>> {
+        let mut epochs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = match who {
+            Who::Numbers(numbers) => numbers.len(),
+            Who::Names(names) => names.len(),
+        };
+        let mut found = vec![false; count];
+        for epoch in epochs.values_mut() {
+            for (position, found) in found.iter_mut().enumerate() {
+                let bit = match who {
+                    Who::Numbers(numbers) => numbers[position],
+                    Who::Names(names) => {
+                        let Some(bit) = epoch.names.remove(&names[position]) else { continue };
+                        epoch.forgotten += 1;
+                        *found = true;
+                        bit
+                    }
+                };
+                for bitmap in epoch.bitmaps.values_mut() {
+                    *found |= bitmap.contains(bit);
+                    bitmap.remove_many(&[bit])?;
+                }
+            }
+        }
+        Ok(found)
     }
 }

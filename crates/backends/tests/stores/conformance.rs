@@ -96,7 +96,8 @@ fn check_users(place: &Place, backend: &str) {
     let mut expected = BTreeSet::from_iter(users.iter().map(|id| id.to_string()));
     assert_eq!(list(&store), expected);
 
-    assert_eq!(store.forget(&Ids::from_iter(["007", "7", "nobody", "5"])), Ok(5));
+    let forgotten = store.forget(&Ids::from_iter(["007", "7", "nobody", "5"])).unwrap();
+    assert_eq!((forgotten.memberships, forgotten.not_found), (5, vec![2, 3]));
     store.commit().unwrap();
     expected.retain(|user| user != "007" && user != "7");
     assert_eq!(list(&store), expected);

@@ -60,8 +60,8 @@ fn a_reopened_store_counts_its_sample_and_forgets_users() {
 
         let user = Ids::from_iter(sampled(0..100).take(1));
         let old_id = store.resolve(&user).unwrap();
-        assert_eq!(store.forget(&(0..100).collect()), Ok(sampled(0..100).count()));
-        assert_eq!(store.forget(&(200_000..200_100).collect()), Ok(0));
+        assert_eq!(store.forget(&(0..100).collect()).unwrap().memberships, sampled(0..100).count());
+        assert_eq!(store.forget(&(200_000..200_100).collect()).unwrap().memberships, 0);
         store.commit().unwrap();
         assert_eq!(Some(estimate(&store, Key::active(day(0)))), expected(100..140_000));
         assert_ne!(store.resolve(&user).unwrap(), old_id, "the dictionary forgot too");

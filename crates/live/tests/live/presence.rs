@@ -94,3 +94,51 @@ fn keys_expire_by_themselves_and_are_no_store() {
     assert_eq!(presence.count(at(0)).unwrap(), 20_000);
     assert!(Presence::in_memory(Duration::ZERO).is_err());
 }
+
+#[test]
+fn a_forgotten_user_is_offline_and_nobody_inherits_their_bit() {
+    in_both_places(check_forgetting);
+}
+
+#[test]
+#[ignore = "needs Kvrocks"]
+fn presence_forgets_on_kvrocks() {
+    let server = RedisServer::kvrocks();
+    check_forgetting(on_redis(&server.url(), MINUTE));
+}
+
+fn check_forgetting(presence: Presence) {
+    let names = |first: u32| {
+        Ids::from_iter(&Vec::from_iter((first..first + 100).map(|user| format!("user-{user}"))))
+    };
+    // Just before an epoch ends, a heartbeat is written in the next one too.
+    presence.heartbeat(&Ids::from_iter(["7", "8", "ada"]), at(-1)).unwrap();
+    presence.heartbeat(&names(0), at(-1)).unwrap();
+    let users = Ids::from_iter(["7", "ada", "9", "nobody"]);
+    assert_eq!(presence.forget(&users).unwrap(), [true, true, false, false]);
+    assert_eq!(presence.forget(&users).unwrap(), [false; 4]);
+    for now in [at(-1), at(1)] {
+        assert_eq!(presence.are_online(&users, now).unwrap(), [false; 4]);
+        assert_eq!(presence.count(now).unwrap(), 101);
+    }
+    presence.heartbeat(&names(100), at(1)).unwrap();
+    assert_eq!(presence.count(at(1)).unwrap(), 201);
+}
+
+#[test]
+fn no_name_is_left_on_redis_under_any_timeout() {
+    let server = RedisServer::start(&[]);
+    let users = Ids::from_iter(["ada"]);
+    for timeout in [MINUTE, 5 * MINUTE] {
+        on_redis(&server.url(), timeout).heartbeat(&users, at(-1)).unwrap();
+    }
+    let copies = || {
+        let tables = server.keys("*:names:{*");
+        tables.iter().filter(|key| server.run(&format!("HEXISTS {key} ada"))).count()
+    };
+    assert!(copies() > 2);
+    let redis = Redis::connect(&server.url(), &Options::default()).unwrap();
+    assert_eq!(Presence::forget_on_redis(&redis, &users).unwrap(), [true]);
+    assert_eq!(copies(), 0);
+    assert!(server.keys("*").iter().all(|key| server.run::<i64>(&format!("PTTL {key}")) > 0));
+}

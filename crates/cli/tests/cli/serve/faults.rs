@@ -99,3 +99,27 @@ fn a_signal_lets_the_request_in_hand_finish() {
     assert!(server.process.wait().unwrap().success());
     assert_eq!(folder.json("cohortkit active --store s.cohorts")["rows"][0]["users"], 3);
 }
+
+#[test]
+fn a_user_can_be_forgotten_while_their_events_keep_coming() {
+    let redis = RedisServer::start(&[]);
+    for store in ["s.cohorts", &redis.url()] {
+        let folder = Folder::new();
+        let server = Server::start(&folder, &format!("--store {store}"));
+        let forget = || folder.ok(&format!("cohortkit forget u0 nobody --store {store} 2>&1"));
+        let mut users = 0;
+        thread::scope(|scope| {
+            let forgetter = scope.spawn(|| (0..5).for_each(|_| _ = forget()));
+            while !forgetter.is_finished() {
+                users += 1;
+                server.post("/api/events", events([0, users])).ok();
+            }
+        });
+        server.post("/api/heartbeat", json!({"users": ["u0"]})).ok();
+        assert!(forget().contains("\"nobody\" was not found"));
+        assert_eq!(server.active(), users);
+        assert!(!folder.ok(&format!("cohortkit export --store {store}")).contains("\nu0,"));
+    }
+    let has_name = |key: &String| redis.run(&format!("HEXISTS {key} u0"));
+    assert!(!redis.keys("*:names:{*").iter().any(has_name));
+}
