@@ -8,22 +8,20 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 
 use crate::{
     Encoding, Error, Options, Source,
     chunks::{Chunks, first_line_end},
     columns::Request,
-    csv, json,
+    csv,
+    gzip::GzipReader,
+    json,
     read_ahead::ReadAhead,
     scan::{Scan, Scanned, Sink},
     source::{Bytes, Progress},
 };
 
 type Stream<'a> = Box<dyn Read + Send + 'a>;
-
-/// The compressed bytes that are read at a time.
-const GZIP_BUFFER_BYTES: usize = 128 << 10;
 
 /// The parser of a format that is read from its end, so not as a stream.
 type Seeking = fn(Scan, File, &Progress) -> Scanned;
@@ -114,9 +112,7 @@ pub fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
 fn decompressed(stream: Stream) -> io::Result<(bool, Stream)> {
     let (magic, stream) = peek(stream)?;
     let decoder: Stream = match magic[..] {
-        [0x1f, 0x8b, ..] => {
-            Box::new(MultiGzDecoder::new(io::BufReader::with_capacity(GZIP_BUFFER_BYTES, stream)))
-        }
+        [0x1f, 0x8b, ..] => Box::new(GzipReader::new(stream)),
         // The second is a skippable frame, with which `pzstd` begins.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(zstd::Decoder::new(stream)?)

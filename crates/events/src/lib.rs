@@ -6,6 +6,7 @@ mod csv;
 mod error;
 mod folder;
 mod format;
+mod gzip;
 mod json;
 mod layout;
 mod log;

@@ -1,5 +1,5 @@
-//! Reads a stream on a thread of its own. Inflating cannot be shared among threads and takes longer
-//! than all the other work together, so it must never wait for any of that.
+//! Reads a stream on a thread of its own. Inflating cannot be shared among threads and is the
+//! longest stage, so it must never wait for the others.
 
 use std::{
     io::{self, Cursor, Read},

@@ -229,3 +229,16 @@ fn compressed_unless_cut_short() {
         }
     }
 }
+
+#[test]
+fn gzip_is_refused_if_damaged_or_followed_by_other_bytes() {
+    let archive = gzip(csv().as_bytes());
+    check([&archive[..], &gzip(b"")].concat());
+    assert_refused(read([&archive[..], b"trailing text"].concat()), "cannot read log");
+    // The last eight bytes are the checksum and the length.
+    for position in archive.len() - 8..archive.len() {
+        let mut damaged = archive.clone();
+        damaged[position] ^= 1;
+        assert_refused(read(damaged), "cannot read log");
+    }
+}
