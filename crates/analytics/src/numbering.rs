@@ -1,4 +1,5 @@
 use cohortkit_core::{Dictionary, Ids, Result, hints};
+use fearless_simd::{Level, dispatch};
 
 /// The shortcut has this many entries for each user, and this many more.
 const ENTRIES_PER_USER: usize = 8;
@@ -6,6 +7,9 @@ const SPARE_ENTRIES: usize = 1 << 21;
 
 /// How many rows ahead an entry is fetched.
 const AHEAD: usize = 32;
+
+/// How many rows' new users are collected before they are appended to the list.
+const BLOCK: usize = 1024;
 
 const UNKNOWN: u32 = Dictionary::CAPACITY;
 
@@ -29,39 +33,79 @@ impl Numbering {
             self.first =
                 integers.iter().min().map_or(0, |low| low.saturating_sub(SPARE_ENTRIES as u64 / 4));
         }
-        let (first, shortcut) = (self.first, &self.shortcut[..]);
-        let entry =
-            |row: usize| usize::try_from(integers[row].wrapping_sub(first)).unwrap_or(usize::MAX);
-        let mut indexes = vec![0; integers.len()];
-        for (row, index) in indexes.iter_mut().enumerate() {
-            if row + AHEAD < integers.len() {
-                shortcut.get(entry(row + AHEAD)).map(hints::prefetch);
-            }
-            *index = shortcut.get(entry(row)).copied().unwrap_or(UNKNOWN);
-        }
-        let unknown = unknown_rows(&indexes);
-
+        // The shortcut grows to hold every integer that is close enough.
         let limit = self.len().saturating_mul(ENTRIES_PER_USER).saturating_add(SPARE_ENTRIES);
         let limit = limit.min(UNKNOWN as usize);
-        let entries = || unknown.iter().map(|&row| entry(row));
-        let end = entries().filter(|&entry| entry < limit).max().map_or(0, |last| last + 1);
-        self.shortcut.resize(self.shortcut.len().max(end), UNKNOWN);
-        if self.dictionary.ids().is_empty() && entries().all(|entry| entry < limit) {
-            for row in unknown {
-                let index = &mut self.shortcut[entry(row)];
-                if *index == UNKNOWN {
-                    *index = self.early.len() as u32;
-                    self.early.push(integers[row].into());
-                }
-                indexes[row] = *index;
+        let entries = integers.iter().map(|&integer| self.entry(integer));
+        let last = dispatch!(Level::new(), _ => entries.clone().fold(0, usize::max));
+        if last < limit && self.dictionary.ids().is_empty() {
+            self.extend_shortcut(last);
+            return Ok(self.resolve_without_dictionary(integers));
+        }
+        if let Some(last) = entries.filter(|&entry| entry < limit).max() {
+            self.extend_shortcut(last);
+        }
+        self.resolve_with_dictionary(users, integers)
+    }
+
+    /// The position in the shortcut that an integer would have.
+    #[inline(always)]
+    fn entry(&self, integer: u64) -> usize {
+        usize::try_from(integer.wrapping_sub(self.first)).unwrap_or(usize::MAX)
+    }
+
+    /// Makes the shortcut long enough to have this entry.
+    fn extend_shortcut(&mut self, last: usize) {
+        if last >= self.shortcut.capacity() {
+            hints::make_room(&mut self.shortcut, last.saturating_mul(2));
+        }
+        self.shortcut.resize(self.shortcut.len().max(last + 1), UNKNOWN);
+    }
+
+    /// Starts loading the entry of a row that is soon to come.
+    #[inline(always)]
+    fn prefetch_after(&self, integers: &[u64], row: usize) {
+        if let Some(&later) = integers.get(row + AHEAD) {
+            self.shortcut.get(self.entry(later)).map(hints::prefetch);
+        }
+    }
+
+    /// Numbers integers that all have an entry. New users come at random, so this has no branch on
+    /// them: [`UNKNOWN`] is above any index, so an entry's index is the lesser of it and the next.
+    fn resolve_without_dictionary(&mut self, integers: &[u64]) -> Vec<u32> {
+        let mut indexes = vec![0; integers.len()];
+        let mut new_users = [0; BLOCK];
+        for (integers, indexes) in integers.chunks(BLOCK).zip(indexes.chunks_mut(BLOCK)) {
+            let first_new = self.early.len() as u32;
+            let mut next = first_new;
+            for (row, (&integer, index)) in integers.iter().zip(indexes).enumerate() {
+                self.prefetch_after(integers, row);
+                let entry = self.entry(integer);
+                let known = self.shortcut[entry];
+                *index = known.min(next);
+                self.shortcut[entry] = *index;
+                new_users[(next - first_new) as usize] = integer;
+                next += u32::from(known == UNKNOWN);
             }
-        } else {
-            let found = self.dictionary()?.resolve(&users.select(unknown.iter().copied()))?;
-            for (row, index) in unknown.into_iter().zip(found) {
-                indexes[row] = index;
-                if let Some(known) = self.shortcut.get_mut(entry(row)) {
-                    *known = index;
-                }
+            self.early.extend_integers(new_users[..(next - first_new) as usize].iter().copied());
+        }
+        indexes
+    }
+
+    /// Numbers users, who are these integers, by the dictionary unless the shortcut knows them.
+    fn resolve_with_dictionary(&mut self, users: &Ids, integers: &[u64]) -> Result<Vec<u32>> {
+        let mut indexes = vec![0; integers.len()];
+        for (row, index) in indexes.iter_mut().enumerate() {
+            self.prefetch_after(integers, row);
+            *index = self.shortcut.get(self.entry(integers[row])).copied().unwrap_or(UNKNOWN);
+        }
+        let unknown = unknown_rows(&indexes);
+        let found = self.dictionary()?.resolve(&users.select(unknown.iter().copied()))?;
+        for (row, index) in unknown.into_iter().zip(found) {
+            indexes[row] = index;
+            let entry = self.entry(integers[row]);
+            if let Some(known) = self.shortcut.get_mut(entry) {
+                *known = index;
             }
         }
         Ok(indexes)
@@ -107,6 +151,13 @@ mod tests {
     use proptest::{collection::vec, prelude::*};
 
     use super::*;
+
+    #[test]
+    fn a_batch_of_several_blocks_is_numbered_in_order() {
+        let ids = cohortkit_testkit::random(1).map(|draw| draw % 3000);
+        let users = Ids::from_iter((0..BLOCK as u64 + 1).chain(ids.take(3 * BLOCK)));
+        assert_eq!(Numbering::default().resolve(&users), Dictionary::default().resolve(&users));
+    }
 
     #[test]
     fn the_shortcut_changes_no_index() {

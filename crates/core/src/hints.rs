@@ -41,10 +41,23 @@ pub fn table<T: Clone>(value: T, len: usize) -> Result<Vec<T>, TryReserveError> 
 }
 
 /// Moves a list to such pages, with room for `capacity` in all, if there is the memory.
-pub(crate) fn make_room<T>(list: &mut Vec<T>, capacity: usize) {
+pub fn make_room<T>(list: &mut Vec<T>, capacity: usize) {
     if let Ok(mut table) = empty_table(capacity) {
         table.append(list);
         *list = table;
+    }
+}
+
+/// Prepares the calling thread's heap for work that allocates and frees buffers of megabytes.
+///
+/// Left alone, glibc returns such a buffer to the kernel, and the next one takes a fault for each
+/// of its pages. Once it has freed a larger block, it serves all smaller ones from its heap and
+/// keeps them there. The second block is therefore part of the heap, which it leaves on huge pages.
+/// Neither block is touched, so with another allocator this costs next to nothing.
+pub fn expect_large_buffers() {
+    const BLOCK_BYTES: usize = 24 << 20;
+    for _ in 0..2 {
+        drop(std::hint::black_box(empty_table::<u8>(BLOCK_BYTES)));
     }
 }
 

@@ -3,6 +3,7 @@ mod purpose;
 use std::collections::VecDeque;
 
 use cohortkit_core::{Error, Ids, Labels, Period, Result, Sample, Time};
+use fearless_simd::{Level, dispatch};
 use jiff::civil::Date;
 use purpose::Purpose;
 
@@ -372,11 +373,13 @@ fn by_period(periods: &[i32], low: i32, high: i32) -> Option<Vec<usize>> {
 /// How many periods are the same as the first. Whole blocks are compared as vectors.
 fn run_length(periods: &[i32]) -> usize {
     let blocks = periods.as_chunks::<16>().0.iter();
-    let whole = 16 * blocks.take_while(|&block| *block == [periods[0]; 16]).count();
+    let is_same = |block: &&[i32; 16]| block.iter().fold(0, |bits, it| bits | it ^ periods[0]) == 0;
+    let whole = 16 * blocks.take_while(is_same).count();
     whole + periods[whole..].iter().take_while(|&&period| period == periods[0]).count()
 }
 
 /// The least and the greatest.
 fn bounds(numbers: &[i32]) -> (i32, i32) {
-    numbers.iter().fold((i32::MAX, i32::MIN), |(low, high), &n| (low.min(n), high.max(n)))
+    let widen = |(low, high): (i32, i32), &number: &i32| (low.min(number), high.max(number));
+    dispatch!(Level::new(), _ => numbers.iter().fold((i32::MAX, i32::MIN), widen))
 }

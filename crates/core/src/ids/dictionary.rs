@@ -1,5 +1,6 @@
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, hint::select_unpredictable, ops::Range};
 
+use fearless_simd::{Level, Simd, dispatch, prelude::*, u32x8};
 use foldhash::quality::RandomState;
 
 use crate::{Error, Id, Ids, Result, hints};
@@ -29,21 +30,34 @@ struct Bucket {
 const SLOTS: usize = 8;
 const IDS_PER_BUCKET: usize = SLOTS * 3 / 4;
 
-/// How many ids lie between one step of a look-up and the next, while its memory arrives.
-const AHEAD: usize = 12;
+/// How many ids are looked up together. The memory that one step fetches for them is still in the
+/// cache at the next.
+const BLOCK: usize = 512;
+
+/// How many ids ahead memory is fetched.
+const AHEAD: usize = 24;
 
 impl Bucket {
-    /// The index with this hash if there is just one, and otherwise any number. On its own this
-    /// compiles to a few vector instructions, but inlined, to a branch for each slot.
-    #[inline(never)]
-    fn guess(&self, hash: u32) -> u32 {
-        let masked = |slot: usize| self.indexes[slot] * u32::from(self.hashes[slot] == hash);
-        (0..SLOTS).map(masked).fold(0, |all, index| all | index)
+    /// A bit for each slot that has this hash.
+    #[inline(always)]
+    fn slots_with(&self, simd: impl Simd, hash: u32) -> u64 {
+        u32x8::load_array_ref(simd, &self.hashes).simd_eq(hash).to_bitmask()
+    }
+
+    /// The first index with this hash, or any index if there is none. It takes no branch.
+    #[inline(always)]
+    fn guess(&self, simd: impl Simd, hash: u32) -> u32 {
+        self.indexes[self.slots_with(simd, hash).trailing_zeros() as usize % SLOTS]
     }
 
     #[inline(always)]
-    fn len(&self) -> usize {
-        self.hashes.iter().map(|&hash| u32::from(hash != 0)).sum::<u32>() as usize
+    fn len(&self, simd: impl Simd) -> usize {
+        SLOTS - self.slots_with(simd, 0).count_ones() as usize
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.hashes[SLOTS - 1] != 0
     }
 }
 
@@ -61,21 +75,71 @@ impl Dictionary {
         if self.buckets.is_empty() && !ids.is_empty() {
             self.resize(1)?;
         }
-        for row in 0..hashes.len() {
-            if let Some(&hash) = hashes.get(row + 3 * AHEAD) {
-                hints::prefetch(&self.buckets[self.home(hash)]);
-            }
-            if let Some(&hash) = hashes.get(row + 2 * AHEAD) {
-                let guess = self.buckets[self.home(hash)].guess(hash);
-                indexes[row + 2 * AHEAD] = guess;
-                self.ids.prefetch(guess as usize);
-                self.ids.prefetch_text(indexes[row + AHEAD] as usize);
-            }
-            if !self.ids.is_same(indexes[row] as usize, ids, row) {
-                indexes[row] = self.find_or_add(ids, row, hashes[row])?;
-            }
+        let level = Level::new();
+        let mut missed = [0; BLOCK];
+        for start in (0..hashes.len()).step_by(BLOCK) {
+            let rows = start..hashes.len().min(start + BLOCK);
+            dispatch!(level, simd => self.guess_all(simd, &hashes[start..], &mut indexes[rows.clone()]));
+            let missed = self.wrong_guesses(ids, &indexes, rows, &mut missed);
+            dispatch!(level, simd => self.find_or_add_all(simd, ids, &hashes, missed, &mut indexes))?;
         }
         Ok(indexes)
+    }
+
+    /// Guesses the index of each of the first hashes from its home bucket, and starts loading the
+    /// id that has that index.
+    #[inline(always)]
+    fn guess_all(&self, simd: impl Simd, hashes: &[u32], guesses: &mut [u32]) {
+        for (row, guess) in guesses.iter_mut().enumerate() {
+            if let Some(&later) = hashes.get(row + AHEAD) {
+                hints::prefetch(&self.buckets[self.home(later)]);
+            }
+            *guess = self.buckets[self.home(hashes[row])].guess(simd, hashes[row]);
+            self.ids.prefetch(*guess as usize);
+        }
+    }
+
+    /// Lists those of a block's rows whose id does not have the index that was guessed. They come
+    /// at random, so no branch depends on which they are.
+    #[inline(never)]
+    fn wrong_guesses<'a>(
+        &self,
+        ids: &Ids,
+        guesses: &[u32],
+        rows: Range<usize>,
+        missed: &'a mut [usize; BLOCK],
+    ) -> &'a [usize] {
+        let mut count = 0;
+        for row in rows {
+            if let Some(&later) = guesses.get(row + AHEAD) {
+                self.ids.prefetch_text(later as usize);
+            }
+            missed[count] = row;
+            count += usize::from(!self.ids.is_same(guesses[row] as usize, ids, row));
+        }
+        &missed[..count]
+    }
+
+    /// Gives the right index to each of some rows, whose id is new or is not in its home bucket.
+    #[inline(always)]
+    fn find_or_add_all(
+        &mut self,
+        simd: impl Simd,
+        ids: &Ids,
+        hashes: &[u32],
+        rows: &[usize],
+        indexes: &mut [u32],
+    ) -> Result<()> {
+        // A search goes on from a full bucket to the next. Fetching those first overlaps the waits.
+        for &row in rows {
+            let home = self.home(hashes[row]);
+            let next = select_unpredictable(self.buckets[home].is_full(), self.after(home), home);
+            self.ids.prefetch(self.buckets[next].guess(simd, hashes[row]) as usize);
+        }
+        for &row in rows {
+            indexes[row] = self.find_or_add(simd, ids, row, hashes[row])?;
+        }
+        Ok(())
     }
 
     /// Every id, at the position of its index.
@@ -118,19 +182,23 @@ impl Dictionary {
         if position + 1 == self.buckets.len() { 0 } else { position + 1 }
     }
 
-    #[inline(never)]
-    fn find_or_add(&mut self, ids: &Ids, row: usize, hash: u32) -> Result<u32> {
+    #[inline(always)]
+    fn find_or_add(&mut self, simd: impl Simd, ids: &Ids, row: usize, hash: u32) -> Result<u32> {
         let mut position = self.home(hash);
         loop {
-            let Bucket { hashes, indexes } = &self.buckets[position];
-            let is_match = |&slot: &usize| {
-                hashes[slot] == hash && self.ids.is_same(indexes[slot] as usize, ids, row)
-            };
-            match (0..SLOTS).find(is_match) {
-                Some(slot) => return Ok(indexes[slot]),
-                None if hashes[SLOTS - 1] == 0 => break,
-                None => position = self.after(position),
+            let bucket = &self.buckets[position];
+            let mut slots = bucket.slots_with(simd, hash);
+            while slots != 0 {
+                let index = bucket.indexes[slots.trailing_zeros() as usize];
+                if self.ids.is_same(index as usize, ids, row) {
+                    return Ok(index);
+                }
+                slots &= slots - 1;
             }
+            if !bucket.is_full() {
+                break;
+            }
+            position = self.after(position);
         }
         let index = self.ids.len();
         if index == Self::CAPACITY as usize {
@@ -140,28 +208,54 @@ impl Dictionary {
             self.resize(self.buckets.len() * 2)?;
             self.ids.make_room(index * 2);
         }
-        self.place(hash, index as u32);
+        self.place(simd, hash, index as u32);
         self.ids.push(ids.get(row).expect("it is in range"));
         Ok(index as u32)
     }
 
     #[inline(always)]
-    fn place(&mut self, hash: u32, index: u32) {
+    fn place(&mut self, simd: impl Simd, hash: u32, index: u32) {
         let mut position = self.home(hash);
-        while self.buckets[position].hashes[SLOTS - 1] != 0 {
+        while self.buckets[position].is_full() {
             position = self.after(position);
         }
         let bucket = &mut self.buckets[position];
-        let slot = bucket.len();
-        (bucket.hashes[slot], bucket.indexes[slot]) = (hash, index);
+        let slot = bucket.len(simd);
+        bucket.hashes[slot] = hash;
+        bucket.indexes[slot] = index;
     }
 
+    #[inline(never)]
     fn resize(&mut self, buckets: usize) -> Result<()> {
         let buckets = hints::table(Bucket::default(), buckets)
             .map_err(|_| Error::TooLarge("the id dictionary does not fit in memory".into()))?;
-        for old in std::mem::replace(&mut self.buckets, buckets) {
-            (0..old.len()).for_each(|slot| self.place(old.hashes[slot], old.indexes[slot]));
-        }
+        let old_buckets = std::mem::replace(&mut self.buckets, buckets);
+        dispatch!(Level::new(), simd => for old in &old_buckets {
+            for slot in 0..old.len(simd) {
+                self.place(simd, old.hashes[slot], old.indexes[slot]);
+            }
+        });
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cohortkit_testkit::simd_levels;
+
+    use super::*;
+
+    #[test]
+    fn a_bucket_is_searched_alike_at_every_simd_level() {
+        let bucket =
+            Bucket { hashes: [5, 9, 5, 3, 7, 0, 0, 0], indexes: [10, 11, 12, 13, 14, 0, 0, 0] };
+        for level in simd_levels() {
+            dispatch!(level, simd => {
+                assert_eq!(bucket.slots_with(simd, 5), 0b101);
+                assert_eq!(bucket.slots_with(simd, 1), 0);
+                assert_eq!(bucket.guess(simd, 7), 14);
+                assert_eq!(bucket.len(simd), 5);
+            });
+        }
     }
 }
