@@ -2,6 +2,7 @@
 //! archives and pipes all take one path, and chunks are parsed on every core.
 
 mod header;
+mod plain;
 mod printed;
 mod records;
 mod scanner;

@@ -22,6 +22,7 @@ pub fn parse_delimited(
     rows: &mut Rows,
 ) -> Result<u32, Fault> {
     let mut scanner = Scanner::new(text, delimiter, header.has_quotes, marks);
+    push_plain(&mut scanner, header, rows);
     let mut cells = vec![0..0; header.columns.width];
     let is_ragged = header.fields.start == 0;
     while !scanner.is_done() {
@@ -68,6 +69,24 @@ pub fn parse_delimited(
         }
     }
     Ok(scanner.lines)
+}
+
+/// Adds records a column at a time for as long as they are plain and usual. It stops for good at
+/// the first run that is not, so a table with many unusual rows wastes one run in each chunk.
+#[inline(never)]
+fn push_plain(scanner: &mut Scanner, header: &Header, rows: &mut Rows) {
+    let columns = &header.columns;
+    // With no time to fail on, a rule or a repeated header would pass for a user.
+    if columns.time.is_none() {
+        return;
+    }
+    while let Some(records) = scanner.peek_plain(columns.width) {
+        let lines = scanner.lines..scanner.lines + records.lines();
+        if !rows.push_by_column(columns, lines, |column| records.column(column)) {
+            return;
+        }
+        scanner.skip_plain(records);
+    }
 }
 
 pub fn parse_spaced(text: &[u8], header: &Header, rows: &mut Rows) -> u32 {

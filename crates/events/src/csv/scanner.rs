@@ -9,6 +9,7 @@ use std::ops::Range;
 use fearless_simd::Level;
 use memchr::memchr;
 
+use super::plain::PlainRecords;
 use crate::{
     chunks::{ends_line, last_line_end},
     error::excerpt_of_line,
@@ -105,6 +106,18 @@ impl<'a> Scanner<'a> {
 
     pub fn is_done(&self) -> bool {
         self.position >= self.text.len()
+    }
+
+    /// The next records, if they are plain and have this many fields. The scanner does not advance.
+    pub fn peek_plain(&self, fields: usize) -> Option<PlainRecords<'a>> {
+        PlainRecords::find(self.text, self.position, self.marks.as_slice(), self.delimiter, fields)
+    }
+
+    /// Advances past the records that [`peek_plain`](Self::peek_plain) gave.
+    pub fn skip_plain(&mut self, records: PlainRecords) {
+        self.marks = self.marks.as_slice()[records.mark_count()..].iter();
+        self.position = records.end();
+        self.lines += records.lines();
     }
 
     /// Passes each field of the next record to `field`, and returns how many there were. Fails on

@@ -5,9 +5,15 @@ use arrow_array::{
     FixedSizeBinaryArray, Float32Array, Float64Array, Int64Array, cast::AsArray, types::*,
 };
 use arrow_schema::{DataType, TimeUnit};
+use cohortkit_core::{Ids, Time, hints};
+use parquet::basic;
 
 use super::meaning::{Meaning, decimal, float};
-use crate::value::Value;
+use crate::{
+    rows::by_column::{ColumnValues, push_each_time, push_each_user},
+    time::TimeParser,
+    value::Value,
+};
 
 pub struct Column {
     values: Values,
@@ -71,7 +77,7 @@ impl Column {
     }
 
     /// The stored numbers and their meaning, if every row has an integer of some kind.
-    pub fn integers(&self) -> Option<(&[i64], Meaning)> {
+    fn integers(&self) -> Option<(&[i64], Meaning)> {
         match &self.values {
             Values::Integers(all) if self.with_nulls.is_empty() => {
                 Some((all.values(), self.meaning))
@@ -79,14 +85,21 @@ impl Column {
             _ => None,
         }
     }
+}
 
-    /// Calls `each` with every row's value. Plain text has a loop of its own.
+impl ColumnValues for &Column {
+    /// Plain text and integers have loops of their own.
     #[inline(always)]
-    pub fn for_each<'a>(&'a self, mut each: impl FnMut(Value<'a>)) {
+    fn for_each(&self, mut each: impl FnMut(Value)) {
         match &self.values {
             Values::Bytes(all) if self.meaning == Meaning::Plain && self.with_nulls.is_empty() => {
                 for text in all.bytes_iter() {
                     each(Value::Text(text));
+                }
+            }
+            _ if let Some((all, meaning)) = self.integers() => {
+                for &integer in all {
+                    each(meaning.of_integer(integer));
                 }
             }
             _ => {
@@ -96,6 +109,52 @@ impl Column {
             }
         }
     }
+
+    fn push_times(&self, parser: &mut TimeParser, times: &mut Vec<Time>) -> bool {
+        let Some((all, Meaning::Timestamp { unit, is_utc })) = self.integers() else {
+            return push_each_time(self, parser, times);
+        };
+        match unit {
+            basic::TimeUnit::MILLIS => push_timestamps::<1_000>(all, is_utc, times),
+            basic::TimeUnit::MICROS => push_timestamps::<1_000_000>(all, is_utc, times),
+            basic::TimeUnit::NANOS => push_timestamps::<1_000_000_000>(all, is_utc, times),
+        }
+    }
+
+    fn push_users(&self, users: &mut Ids) -> bool {
+        if let Values::Bytes(all) = &self.values {
+            // Text from a dictionary page lies scattered, so its cache misses are overlapped first.
+            all.bytes_iter().for_each(|text| hints::warm(text, [0, text.len()].into_iter()));
+        }
+        let Some((all, Meaning::Plain)) = self.integers() else {
+            return push_each_user(self, users);
+        };
+        users.extend_integers(all.iter().map(|id| id.cast_unsigned()));
+        // A negative id is text.
+        all.iter().fold(0, |bits, id| bits | id) >= 0
+    }
+}
+
+/// Adds timestamps, and says whether all are in range. A constant divisor becomes a multiplication.
+fn push_timestamps<const PER_SECOND: i64>(
+    all: &[i64],
+    is_utc: bool,
+    times: &mut Vec<Time>,
+) -> bool {
+    // Counted from the first valid time, none is negative, and unsigned division is the quicker.
+    let first = Time::RANGE.start * PER_SECOND;
+    let span = Time::RANGE.end.abs_diff(Time::RANGE.start);
+    let mut latest = 0;
+    let seconds = all.iter().map(|&units| {
+        let since_first = units.wrapping_sub(first).cast_unsigned() / PER_SECOND.cast_unsigned();
+        latest = latest.max(since_first);
+        Time::RANGE.start + since_first.cast_signed()
+    });
+    match is_utc {
+        true => times.extend(seconds.map(Time::Utc)),
+        false => times.extend(seconds.map(Time::Local)),
+    }
+    latest < span
 }
 
 /// An array's numbers as they are stored, if it has integers, dates or times.

@@ -8,7 +8,6 @@ mod fields;
 mod file;
 mod footer;
 mod meaning;
-mod usual;
 
 use std::{
     collections::BTreeMap,
@@ -18,6 +17,7 @@ use std::{
     sync::Arc,
 };
 
+use cohortkit_core::hints;
 use fields::{Field, FieldReader, Origin};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 
@@ -47,7 +47,7 @@ struct Input {
     layout: Arc<Layout>,
 }
 
-/// Consecutive rows of one row group.
+/// Consecutive rows of one row group. Each thread has one, which it reuses.
 #[derive(Default)]
 struct Slice {
     group: usize,
@@ -69,6 +69,10 @@ pub fn scan(scan: Scan, file: File, progress: &Progress) -> Scanned {
     let fetch = |slice: &mut Slice| {
         let Some((group, rows)) = slices.next() else { return Ok(false) };
         progress.add((size as f64 * rows.len() as f64 / total as f64) as u64);
+        if slice.rows.is_empty() && total >= SLICE_ROWS {
+            // This is the thread's first slice. The library allocates a buffer for every page.
+            hints::expect_large_buffers();
+        }
         *slice = Slice { group, rows };
         Ok(true)
     };
@@ -123,6 +127,7 @@ impl Slice {
         }
         let mut fields = Vec::from_iter(input.origins.iter().map(|_| None));
         let count = self.rows.len() as u32;
+        rows.reserve(self.rows.len());
         for first in (0..count).step_by(STEP_ROWS) {
             let lines = first..count.min(first + STEP_ROWS as u32);
             for (&column, reader) in &mut readers {
@@ -141,11 +146,8 @@ impl Slice {
 fn push_decoded(fields: &[Option<Field>], layout: &Layout, lines: Range<u32>, rows: &mut Rows) {
     let wanted = &layout.columns;
     let field = |column: usize| fields[column].as_ref().expect("every used field is decoded");
-    // A map's entry is awaited, since no row need have its key.
-    let are_plain_columns = wanted.derived.is_empty() && wanted.awaited.is_empty();
-    if are_plain_columns
-        && usual::push_all(rows, wanted, lines.clone(), |column| &field(column).values)
-    {
+    // A map's entries are not read here: the layout awaits them, so this declines such a file.
+    if rows.push_by_column(wanted, lines.clone(), |column| &field(column).values) {
         return;
     }
     for (row, line) in lines.enumerate() {

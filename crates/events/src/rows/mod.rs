@@ -1,6 +1,7 @@
 //! Where every format's records become events. Formats depend on this module, and it on none of
 //! their parsers but the one for JSON inside a column.
 
+pub mod by_column;
 mod derived;
 
 use std::sync::Arc;
@@ -90,6 +91,13 @@ impl Rows {
         self.bad = 0;
         self.first_bad = None;
         self.label_bytes = 0;
+    }
+
+    /// Makes room for this many more events.
+    #[cfg(feature = "parquet")]
+    pub fn reserve(&mut self, events: usize) {
+        self.batch.times.reserve(events);
+        self.lines.reserve(events);
     }
 
     /// Whether the stretch had no record at all, good or bad.
@@ -275,6 +283,6 @@ fn not_utf8(layout: &Layout, line: u32, column: usize, label: &[u8]) -> Fault {
 }
 
 #[inline(always)]
-pub fn is_utf8(text: &[u8]) -> bool {
+fn is_utf8(text: &[u8]) -> bool {
     text.is_ascii() || str::from_utf8(text).is_ok()
 }

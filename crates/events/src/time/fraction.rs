@@ -17,6 +17,12 @@ pub fn nanos(value: Value, scratch: &mut Vec<u8>) -> u32 {
 }
 
 fn of_text(text: &[u8]) -> u32 {
+    // Most fractions are in an ISO time, where they need no search.
+    if let Some(([_, _, _, _, b'-', .., b':', _, _, b'.'], rest)) =
+        text.split_first_chunk::<WHOLE_ISO>()
+    {
+        return of_digits(split_digits(rest).0.iter());
+    }
     let (digits, rest) = split_digits(text);
     let fraction = match rest {
         [] => rest,

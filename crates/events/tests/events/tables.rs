@@ -139,6 +139,42 @@ fn chunks_part_between_records_whatever_their_fields_hold() {
 }
 
 #[test]
+fn an_unusual_row_among_plain_ones_reads_as_it_would_alone() {
+    let plain = |row: usize| format!("u{row},2026-06-01T09:30:00Z,é{}", row % 7);
+    let unusual = [
+        "\"a,b\",2026-06-01T09:30:00Z,x",
+        "a,2026-06-01T11:30:00+02:00,x",
+        "a,2026-06-01T09:30:00Z,x,",
+        "NULL,2026-06-01T09:30:00Z,x",
+        "user,time,note",
+        "",
+        "a,2026-06-01T09:30:00Z,x\ra,2026-06-01T09:30:00Z,y",
+    ];
+    let options = Options { segments: vec!["note".into()], ..Options::default() };
+    for (line_break, before) in [("\n", 3), ("\n", 700), ("\r\n", 512)] {
+        let table = |rows: &[String]| {
+            let lines = ["user,time,note"].into_iter().chain(rows.iter().map(String::as_str));
+            String::from_iter(lines.flat_map(|line| [line, line_break]))
+        };
+        let events = |rows: &[String]| read_with(&options, table(rows).as_bytes());
+        let first = Vec::from_iter((0..before).map(plain));
+        let event =
+            |row| (format!("u{row}"), Time::Utc(NINE_THIRTY), vec![format!("é{}", row % 7)]);
+        let expected = Vec::from_iter((0..before).map(event));
+        assert_eq!(events(&first).unwrap(), expected);
+
+        for row in unusual {
+            let rest = [row.to_owned(), plain(0)];
+            let found = events(&[&first[..], &rest].concat()).unwrap();
+            assert_eq!(found, [expected.clone(), events(&rest).unwrap()].concat(), "{row:?}");
+        }
+        // Together these two have as many fields as two rows should.
+        let shifted = ["a,2026-06-01".to_owned(), "x,b,2026-06-01,y".to_owned()];
+        assert_refused(events(&[&first[..], &shifted].concat()), &format!("line {}", before + 2));
+    }
+}
+
+#[test]
 fn no_text_makes_the_reader_panic() {
     for_all(3000, "[1a\",;\n\r .:TZ\\-]{0,30}", |rows: String| {
         let log = format!("time,user\n2026-06-01{rows}");
