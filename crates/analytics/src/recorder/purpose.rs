@@ -66,7 +66,7 @@ impl Recorder {
     /// Records for one question only. The activity can then answer no other, but it:
     ///
     /// - knows the order of events, if the question is a [`Funnel`](crate::Funnel) or an
-    ///   [`AbTest`](crate::AbTest) that needs it. That takes 16 bytes for each such event;
+    ///   [`AbTest`](crate::AbTest) that needs it. That takes 8 to 16 bytes for each such event;
     /// - leaves out [strays](RowsByDay), other than those that an as-of day or the scope's `from`
     ///   takes in;
     /// - holds no more of the sets than the question reads.

@@ -1,25 +1,21 @@
 //! When each user did the events that a question needs in order. Sets know only the period.
 
+mod buckets;
+mod sorting;
+
 use std::{
     ops::Range,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
 
-use cohortkit_core::{Subject, hints};
+use buckets::Buckets;
+use cohortkit_core::Subject;
 use foldhash::HashMap;
+use sorting::for_each_user;
 
-/// A bucket has the rows of this many consecutive users, which can then be sorted within the cache.
-const USERS_PER_BUCKET: usize = 1 << 12;
-
-/// A bucket moves its rows to a slab this many at a time, so that adding one stays in the cache.
-const ROWS_PER_RUN: usize = 1 << 7;
-
-/// Each slab has twice the rows of the one before, up to this many: 16 MB, on huge pages.
-const MAX_ROWS_PER_SLAB: usize = 1 << 20;
-
-/// One event of one user, in 16 bytes.
-#[derive(Debug, Clone, Copy, Default)]
+/// One event of one user.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Row {
     /// Nanoseconds since 1970 in UTC.
     pub instant: i64,
@@ -39,35 +35,9 @@ pub struct EventTimes {
     kinds: Vec<Vec<Subject>>,
     /// The kind that is another kind with one more subject, given by its number.
     longer_kinds: HashMap<(u32, u32), u32>,
-    buckets: Vec<Bucket>,
-    /// The buckets' full runs of rows.
-    slabs: Vec<Vec<Row>>,
+    rows: Buckets,
     /// The instants outside which only signups count, if there are any such.
     span: Option<Range<i64>>,
-}
-
-/// The rows of some consecutive users, in the order in which they came.
-#[derive(Debug, Clone, Default)]
-struct Bucket {
-    /// Each full run's slab, and its start there.
-    runs: Vec<(u32, u32)>,
-    /// The rows since the last full run.
-    latest: Vec<Row>,
-}
-
-impl Bucket {
-    /// Moves the latest rows, which make a full run, to the last slab.
-    #[inline(never)]
-    fn end_run(&mut self, slabs: &mut Vec<Vec<Row>>) {
-        if slabs.last().is_none_or(|slab| slab.capacity() - slab.len() < ROWS_PER_RUN) {
-            let rows = slabs.last().map_or(ROWS_PER_RUN, |slab| slab.len() * 2);
-            let slab = hints::table(Row::default(), rows.min(MAX_ROWS_PER_SLAB));
-            slabs.push_mut(slab.unwrap_or_default()).clear();
-        }
-        let last = slabs.len() - 1;
-        self.runs.push((last as u32, slabs[last].len() as u32));
-        slabs[last].append(&mut self.latest);
-    }
 }
 
 /// A batch of rows, by column. Subjects are given by their numbers.
@@ -106,7 +76,7 @@ impl EventTimes {
             (0_u32..).zip(&self.wanted).find(|it| it.1 == subject).map(|it| it.0)
         };
         let kind_of_subject = Vec::from_iter(subjects.iter().map(kind_of));
-        self.buckets.resize_with(user_count.div_ceil(USERS_PER_BUCKET), Bucket::default);
+        self.rows.extend_to(user_count);
         for (row, (&user, &instant)) in batch.users.iter().zip(batch.instants).enumerate() {
             let named = batch.events.and_then(|events| kind_of_subject[events[row] as usize]);
             let Some(mut kind) = named.or(kind_of_subject[batch.subject]) else { continue };
@@ -118,11 +88,7 @@ impl EventTimes {
                     kind = self.longer_kind(kind, values[row], subjects);
                 }
             }
-            let bucket = &mut self.buckets[user as usize / USERS_PER_BUCKET];
-            bucket.latest.push(Row { instant, user, kind });
-            if bucket.latest.len() == ROWS_PER_RUN {
-                bucket.end_run(&mut self.slabs);
-            }
+            self.rows.push(Row { instant, user, kind });
         }
     }
 
@@ -140,13 +106,8 @@ impl EventTimes {
         self.span = Some(span);
     }
 
-    /// Replaces `rows` with those of a bucket that count.
-    fn gather(&self, bucket: &Bucket, rows: &mut Vec<Row>) {
-        rows.clear();
-        for &(slab, start) in &bucket.runs {
-            rows.extend_from_slice(&self.slabs[slab as usize][start as usize..][..ROWS_PER_RUN]);
-        }
-        rows.extend_from_slice(&bucket.latest);
+    /// Takes out the rows that [`keep_within`](Self::keep_within) left out.
+    fn retain_kept(&self, rows: &mut Vec<Row>) {
         if let Some(span) = &self.span {
             let is_signup = |row: &Row| self.kinds[row.kind as usize][0] == Subject::Signup;
             rows.retain(|row| span.contains(&row.instant) || is_signup(row));
@@ -159,14 +120,18 @@ impl EventTimes {
         let next_bucket = AtomicUsize::new(0);
         let work = || {
             let mut results = Vec::new();
+            let mut words = Vec::new();
             let mut gathered = Vec::new();
             let mut sorted = Vec::new();
             loop {
                 let position = next_bucket.fetch_add(1, Ordering::Relaxed);
-                let Some(bucket) = self.buckets.get(position) else { return results };
+                if position >= self.rows.len() {
+                    return results;
+                }
                 let mut found = Vec::new();
-                self.gather(bucket, &mut gathered);
-                for_each_user(&gathered, &mut sorted, |rows| visit(rows, &mut found));
+                self.rows.read(position, &mut words, &mut gathered);
+                self.retain_kept(&mut gathered);
+                for_each_user(&mut gathered, &mut sorted, |rows| visit(rows, &mut found));
                 results.push((position, found));
             }
         };
@@ -174,7 +139,7 @@ impl EventTimes {
         let mut results = thread::scope(|scope| {
             // A thread that the system refuses only makes the search slower.
             let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-            let helpers = Vec::from_iter((1..cores.min(self.buckets.len())).filter_map(spawn));
+            let helpers = Vec::from_iter((1..cores.min(self.rows.len())).filter_map(spawn));
             let mut results = work();
             for helper in helpers {
                 let found = helper.join();
@@ -184,38 +149,5 @@ impl EventTimes {
         });
         results.sort_unstable_by_key(|(position, _)| *position);
         results.into_iter().flat_map(|(_, found)| found).collect()
-    }
-}
-
-/// Groups a bucket's rows by user into `sorted`, and passes on each user's in time order.
-///
-/// The grouping is a counting sort, which is stable, so a log in time order needs no other sorting.
-fn for_each_user(bucket: &[Row], sorted: &mut Vec<Row>, mut visit: impl FnMut(&[Row])) {
-    let slot = |row: &Row| row.user as usize % USERS_PER_BUCKET;
-    let mut cursors = [0_usize; USERS_PER_BUCKET];
-    for row in bucket {
-        cursors[slot(row)] += 1;
-    }
-    let mut total = 0;
-    for cursor in &mut cursors {
-        let rows = *cursor;
-        *cursor = total;
-        total += rows;
-    }
-    sorted.resize(bucket.len(), Row::default());
-    for row in bucket {
-        sorted[cursors[slot(row)]] = *row;
-        cursors[slot(row)] += 1;
-    }
-
-    // Each cursor has now reached the end of its user's rows.
-    let mut start = 0;
-    for end in cursors {
-        let rows = &mut sorted[start..end];
-        start = end;
-        if !rows.is_empty() {
-            rows.sort_unstable_by_key(|row| row.instant);
-            visit(rows);
-        }
     }
 }
