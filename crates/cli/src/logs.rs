@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use cohortkit_analytics::Calendar;
 use cohortkit_compare::units;
 use cohortkit_core::Unit;
@@ -91,12 +91,16 @@ impl Logs {
     ) -> Result<Summary> {
         let options = Options { event, segments: segments.into(), ..self.options(calendar) };
         let mut unmatched = self.user_tables.take();
+        let has_workbook_table = unmatched.iter().any(|table| table.is_workbook);
         let mut example = None;
         let summary = read(&self.files, &options, |batch| {
             unmatched.retain(|table| !table.has_any(&batch.users));
             example = example.take().or_else(|| Some(batch.users.get(0)?.to_string()));
             sink(batch)
         })?;
+        if self.sheet.is_some() && !summary.has_workbook && !has_workbook_table {
+            bail!("--sheet names a sheet of an xlsx workbook, and no file is one: leave it out");
+        }
         if let (Some(example), Some(columns)) = (example, summary.columns.first()) {
             let is_continued = !matches!(self.earlier, Earlier::Nothing);
             for table in unmatched {

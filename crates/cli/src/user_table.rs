@@ -36,6 +36,7 @@ impl UserList {
             path: path.into(),
             column: summary.columns.first()?.user.clone(),
             flags,
+            is_workbook: summary.has_workbook,
         })
     }
 }
@@ -48,6 +49,8 @@ pub struct UserTable {
     path: PathBuf,
     column: String,
     flags: [&'static str; 2],
+    /// Whether it was read from a workbook, to which `--sheet` applies too.
+    pub is_workbook: bool,
 }
 
 impl UserTable {

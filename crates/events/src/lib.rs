@@ -83,6 +83,8 @@ pub struct Summary {
     pub bad_row: Option<BadRow>,
     /// The sources that held nothing at all.
     pub empty: Vec<String>,
+    /// Whether any source was a workbook, without which [`Options::sheet`] has no effect.
+    pub has_workbook: bool,
     /// The earliest time and where it is.
     pub earliest: Option<(Time, Place)>,
     /// The latest time and where it is.

@@ -92,6 +92,9 @@ fn a_flag_that_would_have_no_effect_is_refused() {
     for command in ["ingest log", "export", "forget a", "first-seen log"] {
         folder.refuses(&format!("cohortkit {command} --store store --count server"), "--count");
     }
+    for command in ["active log", "ingest log --store store"] {
+        folder.refuses(&format!("cohortkit {command} --sheet one"), "no file is one");
+    }
     folder.refuses("cohortkit funnel log --steps view --known log", "--per-cohort");
 }
 

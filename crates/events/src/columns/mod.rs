@@ -24,6 +24,8 @@ pub struct Columns {
     pub derived: Vec<(usize, Derived)>,
     /// Whether a time with no offset is in UTC.
     pub in_utc: bool,
+    /// Whether they are those of a workbook's sheet.
+    pub in_workbook: bool,
     /// Columns that were asked for and may yet turn up, each with what to say if it does not.
     pub awaited: Vec<(usize, String)>,
 }

@@ -49,6 +49,7 @@ pub fn read(
             continue;
         };
         choice.learn(&file, &columns, is_excerpt);
+        log.summary.has_workbook |= columns.in_workbook;
         let chosen = columns.chosen();
         log.summary.event_column = log.summary.event_column.or(chosen.event.clone());
         if !log.summary.columns.contains(&chosen) {

@@ -14,6 +14,7 @@ use sheet::{DateStyles, write_csv};
 use crate::{
     Error,
     chunks::Chunks,
+    columns::Columns,
     csv::{self, Header, Table},
     format::spooled,
     layout::Layout,
@@ -48,7 +49,8 @@ pub fn scan(mut scan: Scan, file: File, progress: &Progress) -> Scanned {
     if let Ok(header) = Header::find(chunks.pending(), Table::Sheet, scan.request) {
         require_one_date_style(&scan.file, header, &styles)?;
     }
-    csv::scan(scan, chunks, Table::Sheet)
+    let columns = csv::scan(scan, chunks, Table::Sheet)?;
+    Ok(columns.map(|columns| Columns { in_workbook: true, ..columns }))
 }
 
 /// Fails if the time column has both date cells and text such as `13/06/2026`.
