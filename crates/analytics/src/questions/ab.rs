@@ -2,7 +2,8 @@ use cohortkit_core::{Error, Estimate, Key, Result, Sample, SetId, Store, Subject
 
 use super::retention::Exclusions;
 use crate::{
-    BLANK, Catalog, Difference, Needs, Offset, Proportion, Question, Retention, Scope, State,
+    BLANK, Catalog, Difference, Needs, Offset, Proportion, Question, Retention, RetentionMatrix,
+    Scope, State,
     catalog::require_known,
     event_times::{EventTimes, Row},
     planner::Planner,
@@ -70,8 +71,20 @@ pub struct Variant {
 pub struct AbOutcome {
     /// The users retained, of those for whom the offset is complete.
     pub retained: Proportion,
+    /// How many were retained whatever the order of events in their period of joining was. It is
+    /// below `retained.users` only if the result [may count early returns](AbResult::may_count_early_returns).
+    pub certain: u64,
     /// Against the control, unless this is the control or either has no users.
     pub difference: Option<Difference>,
+}
+
+impl AbOutcome {
+    /// The share retained, unless there are no users. Its 95% interval reaches down to that of the
+    /// users who are certain.
+    pub fn rate(&self) -> Option<Estimate> {
+        let least = Proportion { users: self.certain, ..self.retained }.rate()?;
+        Some(Estimate { low: least.low, ..self.retained.rate()? })
+    }
 }
 
 impl AbResult {
@@ -93,11 +106,37 @@ impl AbTest {
     }
 
     /// Everyone who has been seen in two variants.
-    fn mixed(&self, plan: &mut Planner, variants: &[&str]) -> Result<Option<SetId>> {
+    fn mixed(&self, plan: &mut Planner, variants: &[&str]) -> Result<SetId> {
         let column = &self.retention.scope.by[0];
         let ever = variants.iter().map(|variant| plan.ever(&labelled(Some(column), variant)));
         let ever = ever.collect::<Result<Vec<_>>>()?;
-        Ok(plan.in_two_or_more(&ever))
+        let too_few = || Error::Invalid(format!("there are not two variants in {column:?} (--by)"));
+        plan.in_two_or_more(&ever).ok_or_else(too_few)
+    }
+
+    /// Whether a user can have a return in their period of joining, and none from their start on.
+    fn may_return_early(&self, plan: &Planner, needs: &Needs) -> bool {
+        let has_own_start = match &self.retention.start_event {
+            Some(_) => {
+                self.retention.return_event.is_some() && !needs.counted.contains(&needs.start())
+            }
+            None => plan.cohorts_are_signups(),
+        };
+        has_own_start && self.counts_period_of_joining()
+    }
+
+    /// The matrix without any return in a user's period of joining. Where the order of events is not
+    /// known, that is the least that the true one can be.
+    fn certain_returns(
+        &self,
+        store: &dyn Store,
+        catalog: &Catalog,
+        variants: &[&str],
+    ) -> Result<RetentionMatrix> {
+        let mut plan = Planner::new(store, catalog, &self.needs()?)?;
+        let users = Some(self.mixed(&mut plan, variants)?);
+        let returns = plan.cohorts()?;
+        self.retention.count(plan, catalog.timeline, Exclusions { users, returns })
     }
 
     /// Whether an offset includes the period of joining, in which a return can precede the start.
@@ -183,7 +222,8 @@ impl Question for AbTest {
     }
 
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<AbResult> {
-        let mut plan = Planner::new(store, catalog, &self.needs()?)?;
+        let needs = self.needs()?;
+        let mut plan = Planner::new(store, catalog, &needs)?;
         let column = &self.retention.scope.by[0];
         let mut names = catalog.values(column);
         names.retain(|name| *name != BLANK);
@@ -191,8 +231,7 @@ impl Question for AbTest {
         let with_share = self.shares.iter().map(|(name, _)| segment_value(name));
         let named = Vec::from_iter(with_share.chain(control.clone()));
         named.iter().try_for_each(|name| require_known("variant", name, &names))?;
-        let too_few = || Error::Invalid(format!("there are not two variants in {column:?} (--by)"));
-        let mixed = self.mixed(&mut plan, &names)?.ok_or_else(too_few)?;
+        let mixed = self.mixed(&mut plan, &names)?;
 
         // Cohorts are disjoint, so each user is counted once.
         for (index, cohort) in plan.shown.clone().zip(plan.cohorts()?) {
@@ -200,16 +239,21 @@ impl Question for AbTest {
             let left_out = plan.query.intersection(members, mixed);
             [members, left_out].into_iter().for_each(|set| plan.query.count(set));
         }
-        let periods = plan.shown.len();
+        let shown = plan.shown.clone();
+        let periods = shown.len();
         let sample = plan.sample();
-        let has_own_start = match &self.retention.start_event {
-            Some(_) => self.retention.return_event.is_some(),
-            None => plan.cohorts_are_signups(),
-        };
-        let may_return_early = has_own_start && self.counts_period_of_joining();
-        let returns = (may_return_early && catalog.knows_order).then(early_returns_subject);
-        let excluded = Exclusions { users: Some(mixed), returns };
+        let may_return_early = self.may_return_early(&plan, &needs);
+        let may_count_early_returns = may_return_early && !catalog.knows_order;
+        let mut excluded = Exclusions { users: Some(mixed), returns: Vec::new() };
+        if may_return_early && catalog.knows_order {
+            let early = |index| plan.set(&early_returns_subject(), index);
+            excluded.returns = shown.map(early).collect();
+        }
         let matrix = self.retention.count(plan, catalog.timeline, excluded)?;
+        let certain = match may_count_early_returns {
+            true => self.certain_returns(store, catalog, &names)?.pooled(),
+            false => matrix.pooled(),
+        };
         let counts = &matrix.counts()[..periods * 2];
         let [everyone, in_two_variants] =
             [0, 1].map(|skip| total(counts.iter().copied().skip(skip).step_by(2), sample));
@@ -226,7 +270,8 @@ impl Question for AbTest {
                 };
                 let mut cells = cohorts().filter_map(|cohort| cohort.cell(position));
                 let is_missing = cells.any(|cell| cell.state == State::Missing);
-                (!is_missing).then_some(AbOutcome { retained, difference: None })
+                let certain = observed(certain[segment][position].0.value, sample);
+                (!is_missing).then_some(AbOutcome { retained, certain, difference: None })
             };
             let enrolled = total(cohorts().map(|cohort| cohort.size), sample);
             if name != BLANK && (enrolled != Some(0) || named.contains(name)) {
@@ -257,7 +302,7 @@ impl Question for AbTest {
             split_p_value: split.and_then(|split| split_p_value(&split)),
             variants,
             without_share,
-            may_count_early_returns: may_return_early && !catalog.knows_order,
+            may_count_early_returns,
             sample,
         })
     }

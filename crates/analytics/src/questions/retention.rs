@@ -91,8 +91,9 @@ impl Question for Retention {
 pub(super) struct Exclusions {
     /// Users who are in no cohort.
     pub users: Option<SetId>,
-    /// The subject of each period's users whose returns in that period do not count.
-    pub returns: Option<Subject>,
+    /// For as many periods as it has, from the first that is shown, the users whose returns in
+    /// that period do not count.
+    pub returns: Vec<SetId>,
 }
 
 impl Retention {
@@ -135,7 +136,7 @@ impl Retention {
             plan.query.count(*set);
             plan.query.row(*set, layout.columns(row.index));
         }
-        self.add_columns(&mut plan, &layout, excluded.returns.as_ref());
+        self.add_columns(&mut plan, &layout, &excluded.returns);
         // Signups may begin before the log does, and nothing is known of returns until then.
         let before_log = match plan.cohorts_are_signups() {
             true => plan.origin()?.map_or(0..0, |origin| origin..plan.end()),
@@ -161,12 +162,12 @@ impl Retention {
         })
     }
 
-    fn add_columns(&self, plan: &mut Planner, layout: &Layout, excluded: Option<&Subject>) {
+    fn add_columns(&self, plan: &mut Planner, layout: &Layout, excluded: &[SetId]) {
         let subjects = AnyOf::subjects(self.return_event.as_ref());
         let mut sets = Vec::new();
         for index in layout.first..layout.end {
             let returned = plan.any_of(&subjects, index);
-            let excluded = excluded.map(|subject| plan.set(subject, index));
+            let excluded = excluded.get(sets.len()).copied();
             sets.push(excluded.map_or(returned, |users| plan.query.difference(returned, users)));
         }
         if self.mode == Mode::OnOrAfter {

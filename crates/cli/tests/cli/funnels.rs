@@ -171,4 +171,33 @@ b,2026-06-01T08:00,exposed,new
     folder.ok("cohortkit ingest log --store store --segment variant");
     let answer = folder.json(&format!("{test} --store store --start-event exposed"));
     assert!(answer["warnings"].to_string().contains("Offset 0 is an upper bound"));
+    assert_eq!([column(&answer, "low"), column(&answer, "high")], [json!([0, 0]), json!([1, 0])]);
+}
+
+#[test]
+fn an_ab_test_on_a_store_bounds_the_count_on_the_log() {
+    // One user pays only before starting, one after starting, and one the next day.
+    let log = "user_id,timestamp,event,variant
+a,2026-06-01T08:00,pay,
+a,2026-06-01T09:00,exposed,control
+b,2026-06-01T09:00,exposed,control
+b,2026-06-01T10:00,pay,
+c,2026-06-01T09:00,exposed,control
+c,2026-06-02T10:00,pay,
+d,2026-06-01T09:00,exposed,new
+";
+    let folder = Folder::with("log", log);
+    folder.ok("cohortkit ingest log --store store --segment variant");
+    let test = "cohortkit ab --by variant --start-event exposed --as-of 2026-06-02";
+    for offsets in ["--offsets 0-1", "--offsets 0 --mode on-or-after"] {
+        let test = format!("{test} --return-event pay {offsets}");
+        assert_eq!(column(&folder.json(&format!("{test} log")), "users"), json!([2, 0]));
+        let answer = folder.json(&format!("{test} --store store"));
+        assert_eq!(column(&answer, "low"), json!([1, 0]));
+        assert_eq!(column(&answer, "high"), json!([3, 0]));
+        assert!(folder.ok(&format!("{test} --store store")).contains(" 1-3 "));
+    }
+    // A start that is itself a return cannot be too early.
+    let exact = folder.ok(&format!("{test} --return-event exposed --offsets 0 --store store"));
+    assert!(!exact.contains("upper bound"));
 }

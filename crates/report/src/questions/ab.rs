@@ -15,15 +15,21 @@ const LEVEL: f64 = 0.05;
 
 impl Reportable for AbTest {
     fn report<'a>(&'a self, catalog: &'a Catalog, answer: &'a AbResult) -> Report<'a> {
-        let header = "offset,variant,size,users,rate,rate_low,rate_high,difference,z,p_value";
+        let header = match answer.may_count_early_returns {
+            true => {
+                "offset,variant,size,users,rate,rate_low,rate_high,difference,z,p_value,low,high"
+            }
+            false => "offset,variant,size,users,rate,rate_low,rate_high,difference,z,p_value",
+        };
         let rows = Sheet::new("rows", header, |emit| {
             for (position, &offset) in answer.offsets.iter().enumerate() {
                 for Variant { name, outcomes, .. } in &answer.variants {
                     let retained = outcomes[position].map(|outcome| outcome.retained);
                     let [size, users] =
                         retained.map_or([Value::Blank; 2], |r| [r.size, r.users].map(Value::Whole));
+                    let certain = outcomes[position].map(|outcome| outcome.certain);
                     let [rate, low, high] =
-                        Value::shares(retained.and_then(|retained| retained.rate()));
+                        Value::shares(outcomes[position].and_then(|outcome| outcome.rate()));
                     let test = outcomes[position].and_then(|outcome| outcome.difference);
                     let [difference, z, p] = test.map_or([Value::Blank; 3], |test| {
                         [test.value, test.z, test.p_value].map(Value::Fraction)
@@ -39,6 +45,8 @@ impl Reportable for AbTest {
                         difference,
                         z,
                         p,
+                        certain.into(),
+                        users,
                     ])?;
                 }
             }
@@ -99,7 +107,8 @@ fn warnings(answer: &AbResult) -> Vec<String> {
     });
     let early_returns = answer.may_count_early_returns.then(|| {
         "Offset 0 is an upper bound: a store knows no order within a period, so it counts returns \
-         that came before the user's start. Ask the log to leave them out."
+         that came before the user's start. The true count is between low and high, and the \
+         tests compare the upper bounds. Ask the log to leave such returns out."
             .to_owned()
     });
     let without_share = answer.without_share.iter().filter_map(|variant| {
@@ -140,7 +149,7 @@ fn view(question: &AbTest, catalog: &Catalog, answer: &AbResult) -> View {
                     .chain(figures)
                     .collect(),
             );
-            let length = outcomes[position].and_then(|outcome| outcome.retained.rate());
+            let length = outcomes[position].and_then(|outcome| outcome.rate());
             bars.extend(length.map(|rate| Bar {
                 name: name.clone(),
                 figure: format!("{} ({})", share(rate.value), interval(rate)),
@@ -165,10 +174,14 @@ fn view(question: &AbTest, catalog: &Catalog, answer: &AbResult) -> View {
     view
 }
 
-fn figures(AbOutcome { retained, difference }: AbOutcome) -> Vec<Shown> {
-    let mut figures = vec![count(retained.size), count(retained.users)];
-    figures
-        .extend(retained.rate().into_iter().flat_map(|rate| [share(rate.value), interval(rate)]));
+fn figures(outcome: AbOutcome) -> Vec<Shown> {
+    let AbOutcome { retained, certain, difference } = outcome;
+    let mut users = count(retained.users);
+    if certain < retained.users {
+        users = format!("{}-{users}", count(certain));
+    }
+    let mut figures = vec![count(retained.size), users];
+    figures.extend(outcome.rate().into_iter().flat_map(|rate| [share(rate.value), interval(rate)]));
     figures.extend(difference.into_iter().flat_map(|test| {
         let mark = if test.p_value < LEVEL { "!" } else { "" };
         [format!("{:+.2}", test.value * 100.0), format!("{mark}{}", p_value(test.p_value, ""))]
