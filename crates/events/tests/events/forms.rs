@@ -235,8 +235,9 @@ fn gzip_is_refused_if_damaged_or_followed_by_other_bytes() {
     let archive = gzip(csv().as_bytes());
     check([&archive[..], &gzip(b"")].concat());
     assert_refused(read([&archive[..], b"trailing text"].concat()), "cannot read log");
-    // The last eight bytes are the checksum and the length.
-    for position in archive.len() - 8..archive.len() {
+    // The ten bytes of the header say nothing about the content. The rest is the compressed data,
+    // its checksum and its length.
+    for position in 10..archive.len() {
         let mut damaged = archive.clone();
         damaged[position] ^= 1;
         assert_refused(read(damaged), "cannot read log");
