@@ -1,15 +1,16 @@
 use std::{borrow::Cow, sync::Arc};
 
 use cohortkit_core::{
-    Capabilities, Error, Estimate, Ids, Key, Period, Result, Sample, Subject, Unit,
+    Capabilities, Error, Estimate, Ids, Key, Period, Result, Sample, Store, Subject, Unit,
 };
 use jiff::civil::Date;
 
 use crate::{
-    Calendar, LeftOut, Timeline,
+    Calendar, LeftOut, RowsByDay, Timeline,
     event_times::EventTimes,
     members::{Members, of_subject},
     subjects::{ACTIVE, SIGNUP},
+    writing::Extent,
 };
 
 /// Exactly who did what in each period of a log. It gives any backend its cohorts, which a sketch
@@ -20,6 +21,7 @@ pub struct Activity {
     pub(crate) timeline: Timeline,
     pub(crate) span: Span,
     pub(crate) events: u64,
+    pub(crate) rows_by_day: RowsByDay,
     pub(crate) sample: Option<Sample>,
     pub(crate) users: Arc<Ids>,
     pub(crate) subjects: Vec<Subject>,
@@ -178,6 +180,27 @@ impl Activity {
         recorded.chain(signups).chain([known]).filter(|(_, users)| !users.is_empty())
     }
 
+    /// Adds its [`sets`](Self::sets) to a store, given the store's id for each of its users.
+    pub fn insert_into(&self, store: &mut dyn Store, ids: &[u64]) -> Result<()> {
+        if ids.len() != self.users.len() {
+            return Err(Error::Invalid("each of the log's users needs one id".into()));
+        }
+        self.sets().try_for_each(|(key, users)| {
+            store.insert(&key, &Vec::from_iter(users.iter().map(|&user| ids[user as usize])))
+        })
+    }
+
+    /// The period of the earliest signup, if any were recorded.
+    pub(crate) fn first_signup(&self) -> Option<Period> {
+        let position = (0..self.periods.len()).find(|&at| !self.set(at, SIGNUP).is_empty())?;
+        Some(self.timeline.period(position))
+    }
+
+    /// The days that it shows to be covered.
+    pub fn extent(&self) -> Option<Extent> {
+        self.rows_by_day.extent()
+    }
+
     /// The same recording in longer periods, with the same positions for its users. Fails unless
     /// it was recorded in hours, in days, or in that unit.
     pub fn in_unit(&self, unit: Unit) -> Result<Self> {
@@ -208,6 +231,7 @@ impl Activity {
             users: self.users.clone(),
             subjects: self.subjects.clone(),
             known: self.known.clone(),
+            rows_by_day: self.rows_by_day.clone(),
             purpose: None,
             times: None,
             ..*self

@@ -273,6 +273,23 @@ impl Calendar {
         self.period_instants(Period { unit: Unit::Day, index })
     }
 
+    /// The indexes of the periods that have any of these days, which are counted from 1970-01-01.
+    pub fn periods_of_days(&self, days: Range<i32>) -> Result<Range<i32>> {
+        let first = self.period(Time::Local(i64::from(days.start) * DAY))?;
+        let (last, _) = self.end_of(self.date_of_day(days.end - 1))?;
+        Ok(first.index..last.index + 1)
+    }
+
+    /// The days, counted from 1970-01-01, that the periods with these indexes touch.
+    pub fn days_of_periods(&self, indexes: Range<i32>) -> Range<i32> {
+        let first_day = |index| self.day(self.start(Period { unit: self.unit, index })) as i32;
+        let end = match self.unit {
+            Unit::Hour => first_day(indexes.end - 1) + 1,
+            _ => first_day(indexes.end),
+        };
+        first_day(indexes.start)..end
+    }
+
     /// The last period that a date reaches, and whether the date finishes it.
     pub fn end_of(&self, date: Date) -> Result<(Period, bool)> {
         let next_day = Time::Local(Self::midnight(date).seconds() + DAY);

@@ -1,9 +1,9 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use cohortkit_core::{Error, Period, Result, Store, Subject};
 use jiff::civil::Date;
 
-use crate::{Calendar, Strays, Timeline, subjects::normal};
+use crate::{Calendar, PartialPeriods, State, Strays, Timeline, subjects::normal, writing::Record};
 
 /// The most names that an error lists.
 const LISTED: usize = 12;
@@ -15,6 +15,10 @@ pub struct Catalog {
     pub calendar: Calendar,
     /// Every period that counts. A [`Scope`](crate::Scope) picks those that are shown.
     pub timeline: Timeline,
+    /// The period in which the history begins. It may come before the timeline's first.
+    pub origin: Period,
+    /// The periods that were written only in part.
+    pub partial: PartialPeriods,
     /// The last day that it includes, for reports.
     pub as_of: Date,
     /// The backend's name, for reports.
@@ -41,9 +45,9 @@ pub struct LeftOut {
     pub without_user: u64,
     /// How many could not be read, and were skipped on request.
     pub bad: u64,
-    /// Those dated long before the rest.
+    /// Those dated well before the rest.
     pub early: Option<Strays>,
-    /// Those dated long after the rest.
+    /// Those dated well after the rest.
     pub late: Option<Strays>,
 }
 
@@ -68,7 +72,11 @@ impl Catalog {
         }
         subjects.sort();
         subjects.dedup();
+        let first = timeline.period(0);
+        let first_recorded = store.recorded(first.unit)?.first().copied();
         Ok(Self {
+            origin: first_recorded.map_or(first, |recorded| recorded.min(first)),
+            partial: PartialPeriods::default(),
             horizon: store.horizon(calendar.unit())?,
             calendar,
             timeline,
@@ -82,15 +90,28 @@ impl Catalog {
         })
     }
 
-    /// A store's recorded periods, with the last still running, as of the day that it began.
+    /// What a store's writers have covered. If it was filled without one, that is its recorded
+    /// periods, with the last still running, as of the day that it began.
     pub fn of_store(store: &dyn Store, calendar: Calendar) -> Result<Self> {
-        let recorded = store.recorded(calendar.unit())?;
-        let (Some(&first), Some(&last)) = (recorded.first(), recorded.last()) else {
-            return Err(Error::Invalid(format!("no {} has been recorded", calendar.unit())));
-        };
+        let unit = calendar.unit();
+        let nothing = || Error::Invalid(format!("no {unit} has been recorded"));
+        if let Some(record) = Record::read(store)? {
+            record.definition.require_calendar(&calendar)?;
+            return record.catalog(store, unit, None)?.ok_or_else(nothing);
+        }
+        let recorded = store.recorded(unit)?;
+        let (&first, &last) = recorded.first().zip(recorded.last()).ok_or_else(nothing)?;
         let timeline = Timeline::new(first, last.index.abs_diff(first.index) as usize + 1, false)?;
         let as_of = calendar.date(calendar.start(last));
         Self::new(store, calendar, timeline, as_of)
+    }
+
+    /// The state of a figure that counts the periods with these indexes.
+    pub(crate) fn state(&self, indexes: RangeInclusive<i32>) -> State {
+        match self.timeline.state(*indexes.end()) {
+            State::Complete if self.partial.any_in(indexes) => State::Partial,
+            state => state,
+        }
     }
 
     /// The events' names, in order.
@@ -101,6 +122,22 @@ impl Catalog {
     /// Fails unless there is an event of this name, and lists the names that are most like it.
     pub fn require_event(&self, name: &str) -> Result<()> {
         require_known("event", name, &self.events())
+    }
+
+    /// Every spelling under which the store has an event's name or a segment's value. Fails if it
+    /// has none, and lists those that are most like it.
+    pub fn spellings_of(&self, subject: &Subject) -> Result<Vec<Subject>> {
+        let subject = normal(subject);
+        match &subject {
+            Subject::Event(name) => self.require_event(name)?,
+            Subject::Segment { column, value } => {
+                require_known("segment column", column, &self.columns())?;
+                require_known(&format!("{column} called"), value, &self.values(column))?;
+            }
+            _ => return Err(Error::Invalid("name an event or a segment's value".into())),
+        }
+        let others = self.spellings.get(&subject).cloned().unwrap_or_default();
+        Ok([subject].into_iter().chain(others).collect())
     }
 
     /// The segment columns, in order.
@@ -120,7 +157,7 @@ impl Catalog {
     }
 
     /// The subject of each of a segment column's values.
-    pub(crate) fn subjects_in(&self, column: &str) -> Vec<Subject> {
+    pub fn subjects_in(&self, column: &str) -> Vec<Subject> {
         let subject = |value: &str| Subject::Segment { column: column.into(), value: value.into() };
         self.values(column).into_iter().map(subject).collect()
     }

@@ -35,7 +35,7 @@ pub struct Filter {
 
 impl Filter {
     /// The subject of each value.
-    pub(crate) fn subjects(&self) -> Vec<Subject> {
+    pub fn subjects(&self) -> Vec<Subject> {
         self.values.iter().map(|value| labelled(Some(&self.column), value)).collect()
     }
 

@@ -25,6 +25,8 @@ impl Activity {
         Catalog {
             calendar: self.calendar.clone(),
             timeline: self.timeline,
+            origin: self.timeline.period(0),
+            partial: Default::default(),
             as_of: self.as_of(),
             backend: backend.into(),
             subjects: subjects.cloned().collect(),

@@ -191,12 +191,8 @@ impl<'a> Planner<'a> {
 
     /// The first period whose users are not in the [`Key::Earlier`] sets.
     pub fn oldest(&self) -> Result<i32> {
-        let first = self.catalog.timeline.period(0);
-        let oldest = match self.store.horizon(first.unit)? {
-            None => self.store.recorded(first.unit)?.first().map(|&oldest| oldest.min(first)),
-            horizon => horizon,
-        };
-        Ok(oldest.unwrap_or(first).index)
+        let horizon = self.store.horizon(self.catalog.calendar.unit())?;
+        Ok(horizon.unwrap_or(self.catalog.origin).index)
     }
 
     /// Everyone who has had a subject, from before the log began to the timeline's end.

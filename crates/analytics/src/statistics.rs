@@ -1,10 +1,11 @@
 //! Intervals for rates, and tests for an experiment.
 
 use cohortkit_core::{Estimate, Sample};
+use serde::Serialize;
 use statrs::function::{erf::erfc, gamma::checked_gamma_ur};
 
 /// Some users of a larger number.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Proportion {
     /// How many.
     pub users: u64,
@@ -13,7 +14,7 @@ pub struct Proportion {
 }
 
 /// One rate less another, and the pooled two-sided z-test of that.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Difference {
     /// The difference of the rates.
     pub value: f64,

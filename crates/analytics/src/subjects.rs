@@ -39,7 +39,7 @@ pub fn derived(description: String) -> Subject {
 }
 
 /// Fails if a segment column, or with no column the event names, may not have this many labels.
-pub fn check_distinct(column: Option<&str>, labels: usize) -> Result<()> {
+pub(crate) fn check_distinct(column: Option<&str>, labels: usize) -> Result<()> {
     Err(Error::TooLarge(match column {
         Some(column) if labels > MAX_SEGMENT_VALUES => format!(
             "the column {column:?} has more distinct values than the limit of \

@@ -1,13 +1,17 @@
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use cohortkit_core::{Error, Estimate, Period, Result};
+use rangemap::RangeSet;
+use serde::Serialize;
 
 /// How far a figure can be trusted to stay as it is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum State {
     /// Its periods have ended.
     Complete,
-    /// Its last period is still running, or its window begins before the log does.
+    /// Its last period is still running, its window begins before the log does, or one of its
+    /// periods was written only in part.
     Partial,
     /// Its first period has not begun. It has no number.
     Future,
@@ -28,7 +32,7 @@ impl State {
 }
 
 /// A count of users or a share of them, and how far it can be trusted to stay as it is.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Figure {
     /// Whether it is final.
     pub state: State,
@@ -97,5 +101,17 @@ impl Timeline {
     /// The number of periods that have ended: all, or all but the last.
     pub fn finished(self) -> usize {
         self.periods - usize::from(!self.last_is_finished)
+    }
+}
+
+/// The periods that lack some of their events, because a live writer ran for only part of them.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PartialPeriods(pub(crate) RangeSet<i32>);
+
+impl PartialPeriods {
+    /// Whether any period with one of these indexes is among them.
+    #[inline]
+    pub fn any_in(&self, indexes: RangeInclusive<i32>) -> bool {
+        !self.0.is_empty() && self.0.overlaps(&(*indexes.start()..indexes.end() + 1))
     }
 }

@@ -5,6 +5,9 @@ use unicode_normalization::UnicodeNormalization;
 /// What a blank segment value or event name is called.
 pub const BLANK: &str = "(none)";
 
+/// What a name or a value is stored as once a store has as many others as it may.
+pub const OTHER: &str = "(other)";
+
 /// What exports write where there is no value. `NA`, `None` and `Nan` are left out on purpose:
 /// they are also Namibia, a real answer and a province.
 const NULL_MARKERS: [&str; 10] =

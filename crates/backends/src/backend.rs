@@ -58,6 +58,10 @@ pub struct Backend {
 }
 
 impl Backend {
+    /// The backend of a new store, unless another is chosen. Every writer creates the same one, so
+    /// any may be the first.
+    pub const USUAL: &str = "roaring";
+
     /// A backend of your own. `new_set` makes an empty cohort, given the number of users in all.
     pub fn new<C: Cohort>(
         name: impl Into<String>,

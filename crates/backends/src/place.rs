@@ -16,6 +16,8 @@ pub enum Place {
     File(PathBuf),
     /// A namespace of a server or a cluster.
     Redis(Redis),
+    /// This process's memory, for as long as any clone of the place or any store of it lasts.
+    Memory(Arc<File>),
 }
 
 impl Place {
@@ -34,11 +36,17 @@ impl Place {
         })
     }
 
+    /// An empty place in memory.
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self::Memory(Arc::new(File::in_memory()?)))
+    }
+
     /// Where it is, with no password.
     pub fn describe(&self) -> String {
         match self {
             Self::File(path) => path.display().to_string(),
             Self::Redis(redis) => redis.describe(),
+            Self::Memory(file) => file.describe(),
         }
     }
 
@@ -46,11 +54,9 @@ impl Place {
     pub fn open(&self) -> Result<Option<DurableStore>> {
         match self {
             Self::File(path) if path.metadata().is_ok_and(|file| file.len() > 0) => {
-                let file = File::open(path)?;
-                let Some(structure) = Structure::in_space(&file)? else { return Ok(None) };
-                let backend = Backend::named(&structure.backend)?;
-                in_file(file, &backend, structure.capacity.unwrap_or(0)).map(Some)
+                found_in(File::open(path)?)
             }
+            Self::Memory(file) => found_in(file.share()),
             Self::File(_) => Ok(None),
             Self::Redis(redis) => {
                 let structure = Structure::in_space(redis)?;
@@ -64,6 +70,7 @@ impl Place {
     pub fn create(&self, backend: &Backend, capacity: u64) -> Result<DurableStore> {
         match self {
             Self::File(path) => in_file(File::create(path)?, backend, capacity),
+            Self::Memory(file) => in_file(file.share(), backend, capacity),
             Self::Redis(redis) => {
                 backend.constructors.on_redis(redis, backend.structure(), capacity)
             }
@@ -84,6 +91,13 @@ impl Place {
     pub fn trim(&self) -> Result<()> {
         if let Self::File(path) = self { File::trim(path) } else { Ok(()) }
     }
+}
+
+/// The store that a file holds, if it holds one.
+fn found_in(file: File) -> Result<Option<DurableStore>> {
+    let Some(structure) = Structure::in_space(&file)? else { return Ok(None) };
+    let backend = Backend::named(&structure.backend)?;
+    in_file(file, &backend, structure.capacity.unwrap_or(0)).map(Some)
 }
 
 fn in_file(file: File, backend: &Backend, capacity: u64) -> Result<DurableStore> {

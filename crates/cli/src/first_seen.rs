@@ -180,7 +180,7 @@ impl FirstSeen {
         let stored = stored.map(|store| store.structure().clone());
         let name = match (self.backend.as_deref(), &stored) {
             (None, None) if place.is_none() => "bitmap",
-            (None, None) => store::USUAL_BACKEND,
+            (None, None) => Backend::USUAL,
             (None, Some(stored)) => &stored.backend,
             (Some(asked), Some(stored)) if store::is_family(asked, &stored.backend) => {
                 &stored.backend

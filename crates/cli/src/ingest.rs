@@ -1,11 +1,11 @@
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::SystemTime};
 
 use anyhow::{Context, Result, bail};
-use cohortkit_analytics::{Activity, Date, Recorder};
-use cohortkit_archive::{Archive, Definition, LogColumns};
-use cohortkit_backends::Place;
+use cohortkit_analytics::{Activity, Date, Recorder, writing};
+use cohortkit_archive::{Archive, Definition, Loaded, LogColumns};
+use cohortkit_backends::{Backend, Place};
 use cohortkit_compare::units;
-use cohortkit_core::{Sample, Unit};
+use cohortkit_core::{Sample, Store, Unit};
 use cohortkit_events::{Chosen, Earlier, Event, Summary};
 
 use crate::{console, input::Input, joining::Joining, plan::parse_keep, store};
@@ -37,10 +37,10 @@ pub struct Ingest {
     /// Drop all but the newest periods, such as day=35,week=53 [default: drop nothing]
     #[arg(long, value_name = "PERIODS", value_delimiter = ',', value_parser = parse_keep)]
     keep: Vec<(Option<Unit>, usize)>,
-    /// The days that the logs cover, the last taken as finished [default: from the first event to the last]
+    /// The days that the logs cover, the last taken as finished [default: those of their bulk]
     #[arg(long, value_name = "FIRST..LAST", value_parser = parse_days)]
     covers: Option<RangeInclusive<Date>>,
-    /// The logs hold every event of those days: replace the periods within them, to mend lost data
+    /// The logs hold every event of those days: replace what the store has of them
     #[arg(long, requires = "covers")]
     replace: bool,
     #[command(flatten)]
@@ -60,7 +60,8 @@ impl Ingest {
         let (structure, stored) = self.shape.find(&place)?;
         let mut definition = self.definition(stored.as_ref())?;
         let keep = self.keep(&definition)?;
-        let sample = self.shape.chosen_backend(structure.as_ref())?.capabilities().sample();
+        let backend = self.shape.chosen_backend(structure.as_ref())?;
+        let sample = backend.capabilities().sample();
         if stored.is_some() {
             self.input.logs.earlier = earlier_columns(&place)?;
         }
@@ -75,27 +76,36 @@ impl Ingest {
         let users = log.as_ref().map_or(0, |log| log.users().len() as u64);
         let has_whole_periods = self.input.logs.files.is_empty()
             && definition.units.iter().all(|&unit| unit > Unit::Day);
-        let progress = console::progress(|| "Writing".into());
-        let mut archive = Archive::create(
-            self.shape.create(&place, structure, Some(users * HEADROOM))?,
-            definition,
-        )?;
-        columns.iter().try_for_each(|columns| archive.remember_columns(columns))?;
         let ingest = cohortkit_archive::Ingest {
             covers: self.covers,
             keep,
             replace: self.replace,
             has_whole_periods,
         };
-        archive.ingest(log.as_ref(), &ingest).map_err(|error| match (&place, &error) {
-            (Place::File(_), _) => anyhow::anyhow!("{error}\n  nothing was stored"),
-            (_, cohortkit_core::Error::Storage(_)) => {
-                anyhow::anyhow!("{error}\n  the ingest was interrupted: running it again mends it")
-            }
-            _ => error.into(),
-        })?;
+        if stored.is_none() {
+            check_first(log.as_ref(), &ingest, &definition, &backend)?;
+        }
+        let progress = console::progress(|| "Writing".into());
+        let mut archive = Archive::create(
+            self.shape.create(&place, structure, Some(users * HEADROOM))?,
+            definition,
+        )?;
+        let loaded =
+            archive.ingest(log.as_ref(), &ingest).map_err(|error| match (&place, &error) {
+                (Place::File(_), _) => anyhow::anyhow!("{error}\n  nothing was stored"),
+                (_, cohortkit_core::Error::Storage(_)) => {
+                    anyhow::anyhow!(
+                        "{error}\n  the ingest was interrupted: running it again mends it"
+                    )
+                }
+                _ => error.into(),
+            })?;
+        if let Some(columns) = &columns {
+            archive.remember_columns(columns)?;
+            archive.store.commit()?;
+        }
         drop(progress);
-        report(&archive, &place, log.as_ref())?;
+        report(&archive, &place, log.as_ref(), &loaded)?;
         drop(archive);
         if stored.is_none() {
             store::trim(&place);
@@ -185,6 +195,33 @@ impl Ingest {
     }
 }
 
+/// Refuses a new store's first log, if it must be, before the store is created.
+fn check_first(
+    log: Option<&Activity>,
+    ingest: &cohortkit_archive::Ingest,
+    definition: &Definition,
+    backend: &Backend,
+) -> Result<()> {
+    // Later logs are held to the store's own days.
+    if let Some(extent) = log.and_then(Activity::extent).filter(|_| ingest.covers.is_none())
+        && writing::date(extent.days.end - 1).year() == 1970
+    {
+        let days = writing::spell(&extent.days);
+        bail!(
+            "the log's days, {days}, are in 1970, where blank times and misread numbers end up: \
+             check --time and --time-format, or if that is no mistake, say so with --covers {days}"
+        );
+    }
+    let empty = backend.in_memory(1)?;
+    writing::Writer::new(&*empty, definition)?.plan(
+        &*empty,
+        log,
+        ingest,
+        SystemTime::now().into(),
+    )?;
+    Ok(())
+}
+
 /// What a store that exists says of the columns that its events came from.
 fn earlier_columns(place: &Place) -> Result<Earlier> {
     Ok(match store::open(place)?.columns()? {
@@ -195,7 +232,7 @@ fn earlier_columns(place: &Place) -> Result<Earlier> {
     })
 }
 
-fn report(archive: &Archive, place: &Place, log: Option<&Activity>) -> Result<()> {
+fn report(archive: &Archive, place: &Place, log: Option<&Activity>, loaded: &Loaded) -> Result<()> {
     if let Some(log) = log {
         let events = units::count(log.events());
         let users = log.user_count().value;
@@ -214,6 +251,13 @@ fn report(archive: &Archive, place: &Place, log: Option<&Activity>) -> Result<()
             place.describe()
         ));
     }
+    if loaded.stragglers > 0 {
+        console::notice(format_args!(
+            "note: the log covers {}. Events dated outside that, which are stored and cover nothing: {}",
+            writing::spell(&loaded.covered),
+            units::count(loaded.stragglers)
+        ));
+    }
     if let sets @ 1.. = archive.store.damaged().len() {
         console::notice(format_args!(
             "note: {sets} of the sets had lost data, and stay missing: `ingest --replace`, with all their events, mends them"
@@ -229,7 +273,7 @@ fn report(archive: &Archive, place: &Place, log: Option<&Activity>) -> Result<()
     store::explain_missing(archive)
 }
 
-fn parse_days(text: &str) -> Result<RangeInclusive<Date>> {
+pub fn parse_days(text: &str) -> Result<RangeInclusive<Date>> {
     let (first, last) = text.split_once("..").unwrap_or((text, text));
     let days = first
         .trim()

@@ -5,6 +5,7 @@ mod compare;
 mod completions;
 mod console;
 mod data;
+mod erase;
 mod first_seen;
 mod gate;
 mod generate;
@@ -40,6 +41,7 @@ enum Command {
     Ab(questions::Ab),
     FirstSeen(first_seen::FirstSeen),
     Ingest(ingest::Ingest),
+    Erase(erase::Erase),
     Export(members::Export),
     Forget(members::Forget),
     Serve(serve::Serve),
@@ -61,6 +63,7 @@ impl Command {
             Self::Ab(command) => command.ask.run()?,
             Self::FirstSeen(command) => command.run()?,
             Self::Ingest(command) => command.run()?,
+            Self::Erase(command) => command.run()?,
             Self::Export(command) => command.run()?,
             Self::Forget(command) => command.run()?,
             Self::Serve(command) => command.run()?,

@@ -98,7 +98,7 @@ impl Forget {
             console::notice(format_args!("note: {:?} was not found", self.users[position]));
         }
         if let Some(archive) = Archive::open(store)?
-            && !archive.unfinished()?.is_empty()
+            && archive.record()?.coverage.has_unfinished_ingest()
         {
             console::notice(
                 "note: an ingest is running or was interrupted, and may have more: forget them again once it has ended",

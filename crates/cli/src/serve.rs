@@ -81,6 +81,7 @@ impl Serve {
             max_body: self.max_body as usize,
             max_cells: self.max_cells,
             notice: |message| console::notice(format_args!("note: {message}")),
+            ..Config::default()
         };
         // First, so that a refusal leaves no new store behind.
         let server = Server::bind(config)?;

@@ -11,9 +11,6 @@ use cohortkit_durable::{DurableStore, Structure};
 
 use crate::console;
 
-/// Every command creates the same one, so any may be the first.
-pub const USUAL_BACKEND: &str = "roaring";
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Stores")]
 pub struct StoreFlags {
@@ -146,7 +143,7 @@ impl Shape {
     /// The backend of the store that is there, or else the one that was asked for, or the usual one.
     pub fn chosen_backend(&self, stored: Option<&Structure>) -> Result<Backend> {
         let name = stored.map(|stored| &*stored.backend).or(self.backend.as_deref());
-        Ok(Backend::named(name.unwrap_or(USUAL_BACKEND))?)
+        Ok(Backend::named(name.unwrap_or(Backend::USUAL))?)
     }
 
     /// Opens a store to write. What is `stored` already comes before the defaults.

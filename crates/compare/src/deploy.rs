@@ -94,9 +94,7 @@ fn write_sets(store: &mut dyn Store, log: &Activity, design: &Design) -> Result<
         if let Some(kept) = design.kept(unit).filter(|&kept| kept < periods.len()) {
             store.drop_before(Period { unit, index: periods.end - kept as i32 })?;
         }
-        for (key, users) in log.sets() {
-            store.insert(&key, &Vec::from_iter(users.iter().map(|&user| ids[user as usize])))?;
-        }
+        log.insert_into(store, &ids)?;
         log.timeline().periods().try_for_each(|period| store.record(period))?;
     }
     store.commit()

@@ -37,6 +37,9 @@ pub enum Error {
     /// A durable store's file or server failed, or does not hold what it should.
     #[error("{0}")]
     Storage(String),
+    /// Too much is waiting for a store already. The same request may succeed later.
+    #[error("{0}")]
+    Busy(String),
 }
 
 impl From<Error> for std::io::Error {

@@ -7,6 +7,7 @@ pub const Z_95: f64 = 1.959_963_984_540_054;
 ///
 /// Always `0 <= low <= value <= high`.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct Estimate {
     /// The best single figure.
     pub value: f64,

@@ -4,6 +4,7 @@ use crate::Error;
 
 /// The length of a calendar period.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "lowercase"))]
 #[expect(missing_docs)]
 pub enum Unit {
     Hour,
@@ -41,6 +42,7 @@ impl FromStr for Unit {
 
 /// One period of a calendar. Consecutive periods have consecutive indexes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct Period {
     /// Its length.
     pub unit: Unit,

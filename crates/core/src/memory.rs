@@ -7,8 +7,8 @@ use std::{
 use foldhash::HashMap;
 
 use crate::{
-    Answer, Capabilities, Cohort, Error, IdMap, Ids, Key, Operation, Period, Query, Result, Sample,
-    Store, Subject, Unit,
+    Answer, Capabilities, Cohort, Error, IdMap, Ids, Key, Notes, Operation, Period, Query, Result,
+    Sample, Store, Subject, Unit,
 };
 
 /// A [`Store`] on the heap, for any [`Cohort`].
@@ -19,6 +19,7 @@ pub struct MemoryStore<C> {
     sets: HashMap<Key, C>,
     recorded: BTreeSet<Period>,
     horizons: BTreeMap<Unit, Period>,
+    notes: Notes,
 }
 
 impl<C: Cohort> MemoryStore<C> {
@@ -30,8 +31,14 @@ impl<C: Cohort> MemoryStore<C> {
     /// Like [`new`](Self::new), with a chosen mapping such as [`IdMap::fitted`].
     /// The mapping of a [`Sample`] needs an exact cohort, and makes the store's counts estimates.
     pub fn with_ids(ids: IdMap, new_set: impl Fn() -> Result<C> + Send + Sync + 'static) -> Self {
-        let (sets, recorded, horizons) = Default::default();
-        Self { new_set: Box::new(new_set), ids, sets, recorded, horizons }
+        Self {
+            new_set: Box::new(new_set),
+            ids,
+            sets: HashMap::default(),
+            recorded: BTreeSet::new(),
+            horizons: BTreeMap::new(),
+            notes: Notes::default(),
+        }
     }
 
     /// The set under a key, if anything was written to it.
@@ -51,6 +58,19 @@ impl<C: Cohort> MemoryStore<C> {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert((self.new_set)()?),
         })
+    }
+
+    fn is_missing(&self, key: &Key) -> bool {
+        match *key {
+            Key::Period(_, period) => {
+                !self.recorded.contains(&period) || self.notes.withholds(period)
+            }
+            // The earlier sets lack the users of any period that was withheld and then dropped.
+            Key::Earlier(_, unit) => self.notes.withheld[unit as usize]
+                .iter()
+                .any(|run| self.is_dropped(Period { unit, index: run.start })),
+            Key::Known | Key::Seen => false,
+        }
     }
 
     fn is_dropped(&self, period: Period) -> bool {
@@ -116,6 +136,17 @@ impl<C: Cohort> Store for MemoryStore<C> {
         Ok(self.recorded.iter().copied().filter(|period| period.unit == unit).collect())
     }
 
+    fn notes(&self) -> Result<Notes> {
+        Ok(self.notes.clone())
+    }
+
+    fn annotate(&mut self, change: &mut dyn FnMut(&mut Notes) -> Result<()>) -> Result<()> {
+        let mut notes = self.notes.clone();
+        change(&mut notes)?;
+        self.notes = notes;
+        Ok(())
+    }
+
     fn horizon(&self, unit: Unit) -> Result<Option<Period>> {
         Ok(self.horizons.get(&unit).copied())
     }
@@ -162,10 +193,10 @@ impl<C: Cohort> Store for MemoryStore<C> {
     fn run(&self, query: &Query) -> Result<Answer> {
         let empty = LazyCell::new(&self.new_set);
         let answer = query.evaluate(|key| {
-            Ok(match (key, self.get(key)) {
-                (Key::Period(_, period), _) if !self.recorded.contains(period) => None,
-                (_, Some(set)) => Some(Cow::Borrowed(set)),
-                (_, None) => Some(Cow::Borrowed(empty.as_ref().map_err(Error::clone)?)),
+            Ok(match self.get(key) {
+                _ if self.is_missing(key) => None,
+                Some(set) => Some(Cow::Borrowed(set)),
+                None => Some(Cow::Borrowed(empty.as_ref().map_err(Error::clone)?)),
             })
         })?;
         answer.scaled(self.ids.sample())

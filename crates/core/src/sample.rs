@@ -41,6 +41,14 @@ pub struct Sample {
     rate: NonZeroU64,
 }
 
+/// A sample is written as its rate.
+#[cfg(feature = "serde")]
+impl serde::Serialize for Sample {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.rate())
+    }
+}
+
 impl Sample {
     /// The version of [`hash`](Self::hash). Stores record it, since another hash picks other users.
     pub const HASH_VERSION: u32 = 1;

@@ -1,5 +1,5 @@
 use crate::{
-    Answer, Capabilities, Ids, Key, Operation, Period, Query, Result, Subject, Unit, bits,
+    Answer, Capabilities, Ids, Key, Notes, Operation, Period, Query, Result, Subject, Unit, bits,
 };
 
 /// Named cohorts, anywhere.
@@ -12,6 +12,9 @@ pub trait Store: Send + Sync {
 
     /// Maps users' own ids to the ids that this store's sets hold, the same way every time.
     fn resolve(&mut self, users: &Ids) -> Result<Vec<u64>>;
+
+    /// Says that users will come in small batches, of which the first is no guide to the rest.
+    fn expect_stream(&mut self) {}
 
     /// Adds resolved ids to a set.
     ///
@@ -39,6 +42,18 @@ pub trait Store: Send + Sync {
 
     /// The recorded periods that have not been dropped, in ascending order.
     fn recorded(&self, unit: Unit) -> Result<Vec<Period>>;
+
+    /// What its writers have noted. By default a store keeps no notes, and every period that it
+    /// has recorded is then taken as covered.
+    fn notes(&self) -> Result<Notes> {
+        Ok(Notes::default())
+    }
+
+    /// Changes the notes atomically, after every insert so far. `change` runs again if another
+    /// writer came between.
+    fn annotate(&mut self, change: &mut dyn FnMut(&mut Notes) -> Result<()>) -> Result<()> {
+        change(&mut Notes::default())
+    }
 
     /// The first period that has not been dropped, if any have been.
     fn horizon(&self, unit: Unit) -> Result<Option<Period>>;

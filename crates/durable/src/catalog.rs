@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, fmt, ops::Range};
 
-use cohortkit_core::{Key, Period, Result, Sample, Subject, Unit};
+use cohortkit_core::{Error, Key, Notes, Period, Result, Sample, Subject, Unit};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
@@ -41,13 +41,34 @@ impl fmt::Display for Structure {
     }
 }
 
-/// What the layer above keeps in a store's header.
+/// [`Notes`] as a header holds them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Notes {
-    /// Whatever it likes.
+pub struct StoredNotes {
+    /// Opaque JSON owned by the writer.
     pub data: serde_json::Value,
     /// For each of [`Unit::ALL`], the periods that read as missing although they may have sets.
     pub withheld: [RangeSet<i32>; 4],
+}
+
+impl From<&StoredNotes> for Notes {
+    fn from(stored: &StoredNotes) -> Self {
+        Self {
+            json: if stored.data.is_null() { String::new() } else { stored.data.to_string() },
+            withheld: stored.withheld.each_ref().map(|periods| periods.iter().cloned().collect()),
+        }
+    }
+}
+
+impl TryFrom<Notes> for StoredNotes {
+    type Error = Error;
+
+    fn try_from(notes: Notes) -> Result<Self> {
+        let json = if notes.json.is_empty() { "null" } else { &notes.json };
+        let data = serde_json::from_str(json)
+            .map_err(|cause| Error::Invalid(format!("a store's notes must be JSON: {cause}")))?;
+        let runs = |runs: Vec<Range<i32>>| runs.into_iter().filter(|run| !run.is_empty()).collect();
+        Ok(Self { data, withheld: notes.withheld.map(runs) })
+    }
 }
 
 /// Which users a store of a sample keeps. Writers that disagreed on this would mix two samples.
@@ -84,7 +105,7 @@ pub struct Header {
     pub erasures: Erasures,
     has_ever: bool,
     tracks: [Track; 4],
-    pub notes: Notes,
+    pub notes: StoredNotes,
 }
 
 /// The periods of one unit.

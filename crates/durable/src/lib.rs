@@ -8,6 +8,7 @@ mod expiry;
 mod journal;
 mod layout;
 mod reading;
+mod rebuilding;
 mod seen;
 mod space;
 mod store;
@@ -15,7 +16,7 @@ mod uncommitted;
 mod users;
 mod writing;
 
-pub use catalog::{Notes, Structure, escape};
+pub use catalog::{Structure, escape};
 pub use encoded::Encoded;
 pub use erasure::Forgotten;
 pub use journal::{Claim, JOURNAL_LIFE, Journal, Worker};

@@ -23,11 +23,16 @@ impl DurableStore {
         self.space.journal().ok_or_else(|| self.space.error("this place keeps no journal"))
     }
 
+    /// Whether [`begin_first_seen`](Self::begin_first_seen) has ever been called on it.
+    pub fn has_begun_first_seen(&self) -> Result<bool> {
+        Ok(self.space.load::<bool>(&[BEGUN])? != [None])
+    }
+
     /// Adds everyone that the store has events of to [`Key::Seen`], the first time only: later on,
     /// an event may well be stored before its row is marked.
     pub fn begin_first_seen(&mut self) -> Result<()> {
         self.layout.capabilities().require(Operation::TestAndAdd)?;
-        if self.space.load::<bool>(&[BEGUN])? == [None] {
+        if !self.has_begun_first_seen()? {
             let start = self.header()?;
             let history = history(self.keys()?);
             self.require_whole_history(&start, &history)?;
@@ -46,12 +51,7 @@ impl DurableStore {
                     return Err(self.seen_is_lost());
                 }
             }
-            // A merge may have copied a user whom a `forget` was erasing.
-            let end = self.header()?;
-            if end.erasures != start.erasures || !end.erasures.ids.is_empty() {
-                let barred = self.load_barred(&end)?;
-                self.sweep(&end, &[Key::Seen], &barred.ids())?;
-            }
+            self.sweep_after_merge(&start, &[Key::Seen])?;
             self.space.update(&[BEGUN], |_, begun| Ok(_ = begun.insert(true)))?;
         }
         self.commit()

@@ -5,12 +5,13 @@ use std::{
 };
 
 use cohortkit_core::{
-    Answer, Capabilities, Ids, Key, Operation, Period, Query, Result, Sample, Store, Subject, Unit,
+    Answer, Capabilities, Ids, Key, Notes, Operation, Period, Query, Result, Sample, Store,
+    Subject, Unit,
 };
 
 use crate::{
-    Layout, Notes, Space, Structure,
-    catalog::{HEADER, Header, SampleRecord, Shelf, periods},
+    Layout, Space, Structure,
+    catalog::{HEADER, Header, SampleRecord, Shelf, StoredNotes, periods},
     dictionary::Trie,
     erasure::Barred,
     uncommitted::Uncommitted,
@@ -98,25 +99,6 @@ impl DurableStore {
         &self.damaged
     }
 
-    /// What the layer above has noted.
-    pub fn notes(&self) -> Result<Notes> {
-        Ok(self.header()?.notes)
-    }
-
-    /// Changes the notes atomically, after every insert so far. `change` runs again if another
-    /// writer came between.
-    pub fn annotate(&mut self, mut change: impl FnMut(&mut Notes) -> Result<()>) -> Result<()> {
-        self.flush()?;
-        let annotate = |header: &mut Header| {
-            let withheld = header.notes.withheld.clone();
-            change(&mut header.notes)?;
-            // Nothing else in the notes bears on a query.
-            header.revision += u64::from(header.notes.withheld != withheld);
-            Ok(())
-        };
-        self.change_header(annotate).map(drop)
-    }
-
     /// The sample of users that it keeps, if it has one.
     pub(crate) fn sample(&self) -> Option<Sample> {
         self.layout.capabilities().sample()
@@ -158,6 +140,12 @@ impl Store for DurableStore {
         self.resolve_users(users)
     }
 
+    /// Any integers that lie within [`STREAM_SPAN`](crate::STREAM_SPAN) of each other then stand
+    /// for themselves in a new store.
+    fn expect_stream(&mut self) {
+        self.expects_stream = true;
+    }
+
     fn insert(&mut self, key: &Key, ids: &[u64]) -> Result<()> {
         match self.sample() {
             Some(_) => self.pending.insert_sampled(self.layout.partition(), key, ids),
@@ -183,6 +171,24 @@ impl Store for DurableStore {
 
     fn recorded(&self, unit: Unit) -> Result<Vec<Period>> {
         Ok(periods(unit, &self.header()?.track(unit).recorded).collect())
+    }
+
+    fn notes(&self) -> Result<Notes> {
+        Ok(Notes::from(&self.header()?.notes))
+    }
+
+    fn annotate(&mut self, change: &mut dyn FnMut(&mut Notes) -> Result<()>) -> Result<()> {
+        self.flush()?;
+        let annotate = |header: &mut Header| {
+            let mut notes = Notes::from(&header.notes);
+            change(&mut notes)?;
+            let notes = StoredNotes::try_from(notes)?;
+            // Nothing else in the notes bears on a query.
+            header.revision += u64::from(header.notes.withheld != notes.withheld);
+            header.notes = notes;
+            Ok(())
+        };
+        self.change_header(annotate).map(drop)
     }
 
     fn horizon(&self, unit: Unit) -> Result<Option<Period>> {

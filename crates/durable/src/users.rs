@@ -34,12 +34,6 @@ impl DurableStore {
         self.fitted(users).map(drop)
     }
 
-    /// Says that users will come in small batches. The first is then too thin a sample to show how
-    /// closely a new store's integers lie, so any that are within [`STREAM_SPAN`] stand for themselves.
-    pub fn expect_stream(&mut self) {
-        self.expects_stream = true;
-    }
-
     fn fitted(&self, users: &Ids) -> Result<Header> {
         if self.sample().is_some() {
             // In a sample no integer stands for itself, since that would store a raw id.

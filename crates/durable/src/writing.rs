@@ -110,7 +110,8 @@ impl DurableStore {
                 Vec::from_iter(allowed.iter().map(|(key, part, ids)| (*key, *part, &**ids)));
             let (added, after) =
                 self.write(&before, &chunks, periods, |writes| self.layout.add(writes))?;
-            if before.horizons() == after.horizons() {
+            // A period may have been dropped or emptied meanwhile, with some of these writes.
+            if before.revision == after.revision {
                 let lost = chunks.iter().zip(added).filter(|(_, added)| !added);
                 self.damaged.extend(lost.map(|((key, ..), _)| (*key).clone()));
                 return Ok(after);

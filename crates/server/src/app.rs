@@ -10,12 +10,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use cohortkit_archive::{Archive, Definition, LogColumns};
-use cohortkit_backends::Place;
-use cohortkit_core::{Error, Result, Sample, Store};
-use cohortkit_durable::Structure;
+use cohortkit_client::Client;
 use cohortkit_flags as flags;
-use cohortkit_live::Presence;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -27,75 +23,41 @@ use crate::{
     questions::{self, ask},
     reply::{Failure, Json, Reply},
     users,
-    writer::{Jobs, Writer},
 };
 
 /// How many bodies of the largest size may be held at once.
 const BODIES: usize = 16;
 
-/// Requests about presence that may wait on Redis at once.
-const PRESENCE_CALLS: usize = 8;
-
-pub type Connect = Box<dyn Fn() -> Result<Place> + Send + Sync>;
 pub type Shared = State<Arc<App>>;
 
 pub struct App {
     pub config: Config,
-    pub connect: Connect,
-    pub structure: Structure,
-    pub definition: Definition,
-    /// The columns that the store's logs were read from, when the server started.
-    pub columns: Option<LogColumns>,
-    /// The sample of users that the store keeps, if it has one.
-    pub sample: Option<Sample>,
-    pub writer: Writer,
+    pub client: Client,
     pub cache: Arc<Cache>,
-    pub presence: Presence,
-    pub is_on_redis: bool,
     pub metrics: Metrics,
     /// A permit for each byte of a body that is being read, or whose write has not ended.
     pub body_room: Arc<Semaphore>,
     pub parsers: Pool,
-    pub presence_calls: Pool,
 }
 
 impl App {
-    pub fn new(config: Config, connect: Connect) -> Result<(Arc<Self>, Jobs)> {
-        let (place, (writer, jobs)) = (connect()?, Writer::new());
-        let archive = open(&place)?;
-        let presence = match &place {
-            Place::Redis(redis) => Presence::on_redis(redis, config.presence_timeout),
-            Place::File(_) => Presence::in_memory(config.presence_timeout),
-        }?;
+    pub fn new(config: Config, client: Client) -> Arc<Self> {
         let room = config.max_body.saturating_mul(BODIES).min(Semaphore::MAX_PERMITS);
-        let app = Self {
-            structure: archive.store.structure().clone(),
-            definition: archive.definition().clone(),
-            columns: archive.columns()?,
-            sample: archive.store.capabilities().sample(),
+        Arc::new(Self {
             cache: Arc::new(Cache::new(config.cache_bytes, config.refresh)),
             metrics: Metrics::default(),
-            is_on_redis: matches!(place, Place::Redis(_)),
             body_room: Arc::new(Semaphore::new(room)),
             parsers: Pool::new(available_parallelism().map_or(1, usize::from)),
-            presence_calls: Pool::new(PRESENCE_CALLS),
             config,
-            connect,
-            writer,
-            presence,
-        };
-        Ok((Arc::new(app), jobs))
-    }
-
-    /// The archive as it is now, to read. Nothing is kept between calls that an outage could spoil.
-    pub fn archive(&self) -> Result<Archive> {
-        open(&(self.connect)()?)
+            client,
+        })
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
         let writes = Router::new()
             .route("/api/events", post(events::post))
             .route("/api/first-seen", post(users::first_seen))
+            .route("/api/forget", post(users::forget))
             .route("/api/heartbeat", post(users::heartbeat))
             .route("/api/sign-out", post(users::sign_out))
             .route_layer(from_fn_with_state(self.clone(), guard::writable));
@@ -122,16 +84,12 @@ impl App {
     }
 }
 
-fn open(place: &Place) -> Result<Archive> {
-    let archive = place.open()?.map(Archive::open).transpose()?.flatten();
-    archive.ok_or_else(|| Error::Storage(format!("there is no store at {}", place.describe())))
-}
-
 /// It needs no token, so it gives no cause.
 async fn health(State(app): Shared) -> Response {
-    match app.writer.health() {
+    let unavailable = Json(json!({"status": "unavailable"}));
+    match app.client.health() {
         Ok(()) => Json(json!({"status": "ok"})).into_response(),
-        Err(failure) => (failure.status, Json(json!({"status": "unavailable"}))).into_response(),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, unavailable).into_response(),
     }
 }
 

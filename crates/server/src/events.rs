@@ -1,8 +1,8 @@
 //! `POST /api/events`
 
 use axum::extract::State;
-use cohortkit_analytics::{Activity, Recorder};
-use cohortkit_archive::LogColumns;
+use cohortkit_analytics::EventBatch;
+use cohortkit_client::{Events, LogColumns, Written};
 use cohortkit_core::Unit;
 use cohortkit_events::{Chosen, Earlier, Error, Event, Options, Source, Summary, Zone};
 use serde_json::json;
@@ -33,17 +33,21 @@ pub struct Reading {
 pub async fn post(State(app): Shared, Flags(reading): Flags<Reading>, body: Body) -> Reply {
     let shared = app.clone();
     let read = move || Ok((reading.read(&body.bytes, &shared)?, body.room));
-    let ((log, summary), room) = app.parsers.run(read).await?;
-    if let Some(log) = log {
-        app.writer.add(log, room).await?;
+    // The body keeps its room until its events are stored.
+    let ((events, summary), _room) = app.parsers.run(read).await?;
+    let written =
+        if events.is_empty() { Written::default() } else { app.client.write(events).await? };
+    let Summary { anonymous, bad_rows, .. } = summary;
+    let mut answer =
+        json!({"stored": written.events, "anonymous": anonymous, "bad_rows": bad_rows});
+    if written.other > 0 {
+        answer["other"] = written.other.into();
     }
-    app.metrics.count_events(summary.events);
-    let Summary { events, anonymous, bad_rows, .. } = summary;
-    Ok(Json(json!({"stored": events, "anonymous": anonymous, "bad_rows": bad_rows})))
+    Ok(Json(answer))
 }
 
 impl Reading {
-    fn read(self, body: &[u8], app: &App) -> Reply<(Option<Activity>, Summary)> {
+    fn read(self, body: &[u8], app: &App) -> Reply<(Events, Summary)> {
         let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         let mut signs = text.iter().filter(|byte| !byte.is_ascii_whitespace());
         // The reader takes other formats too, but what is compressed could swell past any limit.
@@ -56,7 +60,7 @@ impl Reading {
             }
         }
         let Self { user, time, time_format, input_tz, event, skip_bad_rows } = self;
-        let definition = &app.definition;
+        let definition = app.client.definition();
         let event = match (event, definition.events) {
             (Some(_), false) => return Err(Failure::invalid("the store keeps no event names")),
             (None, false) => Event::Unread,
@@ -73,21 +77,27 @@ impl Reading {
             event,
             segments: definition.event_segments(),
             skip_bad_rows,
-            earlier: earlier(app.columns.clone()),
+            earlier: earlier(app.client.log_columns()),
             ..Options::default()
         };
 
-        let mut recorder = Recorder::new(calendar).sampling(app.sample)?;
+        let mut events = Events::default();
         let summary = Source::new("the body", text).excerpt().read(&options, |batch| {
             let columns = options.segments.iter().map(String::as_str);
             let segments = Vec::from_iter(columns.zip(&batch.segments));
-            recorder.record(&batch.users, &batch.times, batch.events.as_ref(), &segments)
+            events.push_batch(EventBatch {
+                users: &batch.users,
+                times: &batch.times,
+                nanos: &batch.nanos,
+                events: batch.events.as_ref(),
+                segments: &segments,
+            })
         });
         let summary = summary.map_err(|error| match error {
             Error::Row(row) => Failure::invalid(row),
             other => Failure::invalid(other),
         })?;
-        Ok(((summary.events > 0).then(|| recorder.finish()).transpose()?, summary))
+        Ok((events, summary))
     }
 }
 

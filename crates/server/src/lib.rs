@@ -12,16 +12,16 @@ mod questions;
 mod reply;
 mod request;
 mod users;
-mod writer;
 
 use std::{
     net::{Ipv4Addr, SocketAddr, TcpListener},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use app::App;
 use cohortkit_backends::Place;
+use cohortkit_client::Builder;
 use cohortkit_core::{Error, Result};
 use cohortkit_live::Presence;
 use tokio::sync::Notify;
@@ -49,6 +49,8 @@ pub struct Config {
     pub max_cells: u64,
     /// Takes what the operator should know, such as that the store has gone or come back.
     pub notice: fn(&str),
+    /// Where the present time comes from. By default, the system's clock.
+    pub clock: fn() -> SystemTime,
 }
 
 impl Default for Config {
@@ -64,6 +66,7 @@ impl Default for Config {
             max_body: 8 << 20,
             max_cells: 1_000_000,
             notice: |_| (),
+            clock: SystemTime::now,
         }
     }
 }
@@ -130,21 +133,24 @@ impl Server {
         let failed = |cause| Error::Storage(format!("cannot start the server: {cause}"));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(failed)?;
-        let (app, jobs) = App::new(self.config, Box::new(connect))?;
-        let served = std::thread::scope(|scope| {
-            std::thread::Builder::new().spawn_scoped(scope, || jobs.run(&app))?;
-            let served = runtime.block_on(async {
-                tokio::spawn(app.cache.clone().keep_fresh());
-                let listener = tokio::net::TcpListener::from_std(self.listener)?;
-                connections::serve(listener, app.router(), app.config.client_timeout, &self.stop)
-                    .await;
-                Ok(())
-            });
-            // Whatever is still being computed has nobody to go to.
-            runtime.shutdown_background();
-            app.writer.stop();
-            served
+        let client = Builder::connecting(connect)
+            .always_on(true)
+            .read_only(self.config.read_only)
+            .presence_timeout(self.config.presence_timeout)
+            // The room for bodies holds writers back first.
+            .queue(usize::MAX)
+            .clock(self.config.clock)
+            .on_notice(self.config.notice)
+            .open()?;
+        let app = App::new(self.config, client);
+        let served = runtime.block_on(async {
+            tokio::spawn(app.cache.clone().keep_fresh());
+            let listener = tokio::net::TcpListener::from_std(self.listener)?;
+            connections::serve(listener, app.router(), app.config.client_timeout, &self.stop).await;
+            Ok(())
         });
+        // Whatever is still being computed has nobody to go to.
+        runtime.shutdown_background();
         served.map_err(failed)
     }
 }

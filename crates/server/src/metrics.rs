@@ -3,10 +3,7 @@
 use std::{
     collections::BTreeMap,
     fmt::{Display, Write},
-    sync::{
-        Mutex,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Mutex, atomic::Ordering::Relaxed},
     time::Instant,
 };
 
@@ -16,6 +13,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use cohortkit_client::Totals;
 
 use crate::{app::Shared, cache::Found, lock};
 
@@ -24,8 +22,6 @@ const BUCKETS: [f64; 9] = [0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 30.0];
 
 #[derive(Default)]
 pub struct Metrics {
-    events: AtomicU64,
-    commits: AtomicU64,
     routes: Mutex<BTreeMap<String, Route>>,
 }
 
@@ -35,17 +31,6 @@ struct Route {
     /// The requests that took no longer than each bucket.
     within: [u64; BUCKETS.len()],
     seconds: f64,
-}
-
-impl Metrics {
-    pub fn count_events(&self, events: u64) {
-        self.events.fetch_add(events, Relaxed);
-    }
-
-    /// One with no logs is only a check.
-    pub fn count_commit(&self, logs: usize) {
-        self.commits.fetch_add((logs > 0).into(), Relaxed);
-    }
 }
 
 pub async fn measure(State(app): Shared, request: Request, next: Next) -> Response {
@@ -64,14 +49,17 @@ pub async fn measure(State(app): Shared, request: Request, next: Next) -> Respon
 }
 
 pub async fn show(State(app): Shared) -> impl IntoResponse {
-    let (Metrics { events, commits, routes }, cache) = (&app.metrics, &app.cache);
-    let [events, commits, computed] =
-        [events, commits, &cache.computations].map(|count| count.load(Relaxed));
-    let ((entries, bytes), is_up) = (cache.size(), app.writer.health().is_ok());
-    let (routes, mut page) = (lock(routes).clone(), Page::default());
+    let cache = &app.cache;
+    let Totals { written, commits } = app.client.totals();
+    let computed = cache.computations.load(Relaxed);
+    let (entries, bytes) = cache.size();
+    let is_up = app.client.health().is_ok();
+    let routes = lock(&app.metrics.routes).clone();
+    let mut page = Page::default();
     for (name, kind, help, value) in [
         ("store_up", "gauge", "Whether the store answers.", is_up.into()),
-        ("events_total", "counter", "Events acknowledged.", events),
+        ("events_total", "counter", "Events acknowledged.", written.events),
+        ("other_total", "counter", "Names and values stored as (other).", written.other),
         ("commits_total", "counter", "Groups of batches written.", commits),
         ("computations_total", "counter", "Answers computed, refreshes included.", computed),
         ("cache_entries", "gauge", "Answers in the cache.", entries as u64),

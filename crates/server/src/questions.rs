@@ -46,7 +46,7 @@ where
     F: Asks<Question: Reportable + Costed + Debug + Send + Sync + 'static>,
 {
     let (unit, question) = flags.question();
-    app.definition.check(&question.needs()?)?;
+    app.client.definition().check(&question.needs()?)?;
     // The parsed question, so that two spellings of it are one entry.
     let key = format!("{question:?} {unit} {as_of:?} {format:?}");
     let kind = match format {
@@ -55,7 +55,7 @@ where
         Format::Html => "text/html; charset=utf-8",
     };
     cached(&app, &headers, key, kind, move |app| {
-        let (archive, needs) = (app.archive()?, question.needs()?);
+        let (archive, needs) = (app.client.archive()?, question.needs()?);
         needs.check(archive.store.capabilities())?;
         let catalog = archive.catalog(unit, as_of)?;
         let (cells, limit) =
@@ -81,7 +81,7 @@ where
 /// What there is to ask about.
 pub async fn describe(State(app): Shared, headers: HeaderMap) -> Reply<Response> {
     cached(&app, &headers, "store".into(), JSON, |app| {
-        let archive = app.archive()?;
+        let archive = app.client.archive()?;
         let definition = archive.definition();
         let unit =
             if definition.units.contains(&Unit::Day) { Unit::Day } else { definition.units[0] };
@@ -95,8 +95,7 @@ pub async fn describe(State(app): Shared, headers: HeaderMap) -> Reply<Response>
         let values = |column: &String| {
             (column.clone(), json!(catalog.as_ref().map_or(Vec::new(), |it| it.values(column))))
         };
-        let mut notes = archive.explain_missing()?;
-        notes.extend(app.writer.loss().map(String::from));
+        let notes = app.client.notes(&archive)?;
         let description = json!({
             "backend": archive.store.structure().backend,
             "zone": definition.zone,

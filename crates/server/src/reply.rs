@@ -50,7 +50,7 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
-            Error::Storage(_) | Error::Corrupt(_) => Self::unavailable(error),
+            Error::Storage(_) | Error::Corrupt(_) | Error::Busy(_) => Self::unavailable(error),
             _ => Self::invalid(error),
         }
     }

@@ -1,11 +1,8 @@
-//! Requests about a list of users: first-seen and presence.
-
-use std::{sync::Arc, time::SystemTime};
+//! Requests about a list of users: first-seen, presence and forgetting.
 
 use axum::extract::State;
-use cohortkit_archive::MAX_TEXT;
-use cohortkit_core::{Id, Ids, Result};
-use cohortkit_live::Presence;
+use cohortkit_analytics::writing::MAX_TEXT;
+use cohortkit_core::{Id, Ids};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -43,60 +40,50 @@ pub async fn first_seen(State(app): Shared, body: Body) -> Reply {
         let event_ids = event_ids.map(|all| fingerprints(&all, &users.are_users)).transpose()?;
         Ok((users, event_ids, body.room))
     };
-    let (users, event_ids, room) = app.parsers.run(read).await?;
-    let are_new = app.writer.mark((users.ids, event_ids), room).await?;
-    Ok(Json(json!({"is_new": for_each_entry(&users.are_users, are_new)})))
+    let (users, event_ids, _room) = app.parsers.run(read).await?;
+    let marks = match event_ids {
+        Some(event_ids) => app.client.first_seen_events(users.ids.iter().zip(event_ids)),
+        None => app.client.first_seen(users.ids.iter()),
+    };
+    Ok(Json(json!({"is_new": for_each_entry(&users.are_users, marks.await?)})))
 }
 
 pub async fn heartbeat(State(app): Shared, body: Body) -> Reply {
-    with_users(&app, body, Presence::heartbeat).await.map(|_| Json(json!({})))
+    let users = listed_users(&app, body).await?;
+    app.client.heartbeat(users.ids.iter()).await?;
+    Ok(Json(json!({})))
 }
 
 pub async fn sign_out(State(app): Shared, body: Body) -> Reply {
-    with_users(&app, body, Presence::sign_out).await.map(|_| Json(json!({})))
+    let users = listed_users(&app, body).await?;
+    app.client.sign_out(users.ids.iter()).await?;
+    Ok(Json(json!({})))
 }
 
 pub async fn are_online(State(app): Shared, body: Body) -> Reply {
-    let (are_online, are_users) = with_users(&app, body, Presence::are_online).await?;
-    Ok(Json(json!({"online": for_each_entry(&are_users, are_online)})))
+    let users = listed_users(&app, body).await?;
+    let are_online = app.client.are_online(users.ids.iter()).await?;
+    Ok(Json(json!({"online": for_each_entry(&users.are_users, are_online)})))
 }
 
 pub async fn count_online(State(app): Shared) -> Reply {
-    let count = with_presence(&app, |presence| Ok(presence.count(SystemTime::now())?)).await?;
+    let count = app.client.count_online().await?;
     Ok(Json(json!({"count": count, "timeout_seconds": app.config.presence_timeout.as_secs_f64()})))
 }
 
-/// Gives what `call` returns for the body's users, and which of the body's entries were users.
-async fn with_users<T: Send + 'static>(
-    app: &Arc<App>,
-    body: Body,
-    call: fn(&Presence, &Ids, SystemTime) -> Result<T>,
-) -> Reply<(T, Vec<bool>)> {
-    let Body { bytes, room: _room } = body;
-    with_presence(app, move |presence| {
-        let Users { users } = parse(&bytes)?;
-        let users = ids("users", &users)?;
-        Ok((call(presence, &users.ids, SystemTime::now())?, users.are_users))
-    })
-    .await
+pub async fn forget(State(app): Shared, body: Body) -> Reply {
+    let users = listed_users(&app, body).await?;
+    let forgotten = app.client.forget(users.ids.iter()).await?;
+    let mut were_found = vec![true; users.ids.len()];
+    forgotten.not_found.iter().for_each(|&position| were_found[position] = false);
+    let found = for_each_entry(&users.are_users, were_found);
+    Ok(Json(json!({"found": found, "memberships": forgotten.memberships})))
 }
 
-async fn with_presence<T: Send + 'static>(
-    app: &Arc<App>,
-    call: impl FnOnce(&Presence) -> Reply<T> + Send + 'static,
-) -> Reply<T> {
-    match (app.is_on_redis, app.config.read_only) {
-        // Otherwise each call in turn would wait for a Redis that is known to be away.
-        (true, _) => app.writer.health()?,
-        (false, true) => {
-            let cause =
-                "with a file, only the server that takes the heartbeats knows who is online";
-            return Err(Failure::invalid(cause));
-        }
-        (false, false) => {}
-    }
-    let shared = app.clone();
-    app.presence_calls.run(move || call(&shared.presence)).await
+/// The users of a body that has nothing else.
+async fn listed_users(app: &App, body: Body) -> Reply<Listed> {
+    let read = move || ids("users", &parse::<Users>(&body.bytes)?.users);
+    app.parsers.run(read).await
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {

@@ -1,4 +1,5 @@
 use cohortkit_core::{Error, Estimate, Key, Result, Sample, SetId, Store, Subject};
+use serde::Serialize;
 
 use super::retention::Exclusions;
 use crate::{
@@ -32,7 +33,7 @@ pub struct AbTest {
 }
 
 /// The answer to an [`AbTest`].
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct AbResult {
     /// The control, then the others in order.
     pub variants: Vec<Variant>,
@@ -54,7 +55,7 @@ pub struct AbResult {
 }
 
 /// One arm of an experiment.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Variant {
     /// Its value in the column.
     pub name: String,
@@ -67,7 +68,7 @@ pub struct Variant {
 }
 
 /// A variant at one offset.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct AbOutcome {
     /// The users retained, of those for whom the offset is complete.
     pub retained: Proportion,

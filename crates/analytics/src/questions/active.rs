@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use cohortkit_core::{Error, Estimate, Key, Period, Query, Result, Sample, SetId, Store};
+use serde::Serialize;
 
 use crate::{
     AnyOf, Catalog, Figure, Needs, Question, Scope, State, Timeline, planner::Planner, statistics,
@@ -27,7 +28,7 @@ impl Default for Active {
 }
 
 /// One period's active users, in one segment.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ActiveUsers {
     /// The period with which the windows end.
     pub period: Period,
@@ -85,8 +86,9 @@ impl Question for Active {
         for (position, index) in shown.clone().enumerate() {
             for &(segment, counts) in &segments {
                 let figure = |(&window, counts): (&usize, &[Option<Estimate>])| {
-                    let is_cut = start_of(index, window) < origin;
-                    let state = if is_cut { State::Partial } else { catalog.timeline.state(index) };
+                    let start = start_of(index, window);
+                    let is_cut = start < origin;
+                    let state = if is_cut { State::Partial } else { catalog.state(start..=index) };
                     Figure::new(state, counts[position])
                 };
                 let windows =

@@ -1,4 +1,5 @@
 use cohortkit_core::{Estimate, Period, Result, Store};
+use serde::Serialize;
 
 use crate::{AnyOf, Catalog, Figure, Needs, Question, Scope, planner::Planner, question::doing};
 
@@ -19,7 +20,7 @@ impl Lifecycle {
 }
 
 /// One period's users, in one segment.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct LifecycleRow {
     /// The period.
     pub period: Period,
@@ -69,7 +70,8 @@ impl Question for Lifecycle {
                 if origin == Some(index) {
                     [counts[1], counts[3]] = [counts[1].map(|_| Estimate::exact(0)); 2];
                 }
-                let groups = counts.map(|count| Figure::new(catalog.timeline.state(index), count));
+                let state = catalog.state(index - 1..=index);
+                let groups = counts.map(|count| Figure::new(state, count));
                 rows.push(LifecycleRow {
                     period: plan.period(index),
                     segment: segment.clone(),

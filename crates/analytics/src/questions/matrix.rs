@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use cohortkit_core::{Answer, Estimate, Period, Sample};
+use serde::{Serialize, Serializer, ser::SerializeStruct};
 
-use crate::{Offset, State, Timeline, statistics::share};
+use crate::{Offset, PartialPeriods, State, Timeline, statistics::share};
 
 /// Each cohort, in each segment, against each offset.
 #[derive(Debug, Clone)]
 pub struct RetentionMatrix {
     pub(super) timeline: Timeline,
+    pub(super) partial: PartialPeriods,
     pub(super) layout: Layout,
     /// The first period in which a return could have been seen.
     pub(super) log_start: i32,
@@ -161,8 +163,8 @@ impl CohortRow<'_> {
     /// The cell at a position in [`RetentionMatrix::offsets`], if the row has it.
     #[inline]
     pub fn cell(self, position: usize) -> Option<Cell> {
-        let (RetentionMatrix { timeline, layout, cells, .. }, index) =
-            (self.matrix, self.period.index);
+        let RetentionMatrix { timeline, partial, layout, cells, .. } = self.matrix;
+        let index = self.period.index;
         let columns = layout.columns(index);
         let offset = match layout.offsets[..] {
             [] => (position < columns.len()).then(|| Offset::from(position as u16))?,
@@ -178,6 +180,7 @@ impl CohortRow<'_> {
         let state = match (users, timeline.state(last)) {
             _ if position >= columns.len() => State::Future,
             (None, _) => State::Missing,
+            _ if partial.any_in(index..=index) || partial.any_in(first..=last) => State::Partial,
             (_, State::Complete) => State::Complete,
             _ => State::Partial,
         };
@@ -208,5 +211,39 @@ impl Cell {
     #[inline]
     pub fn rate(&self) -> Option<Estimate> {
         share(self.users?, self.size?.value, self.sample)
+    }
+}
+
+impl Serialize for RetentionMatrix {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut matrix = serializer.serialize_struct("RetentionMatrix", 5)?;
+        matrix.serialize_field("offsets", &self.offsets())?;
+        matrix.serialize_field("segments", &self.segments)?;
+        matrix.serialize_field("cohorts", &Vec::from_iter(self.cohorts()))?;
+        matrix.serialize_field("means", &self.means())?;
+        matrix.serialize_field("sample", &self.sample)?;
+        matrix.end()
+    }
+}
+
+impl Serialize for CohortRow<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut row = serializer.serialize_struct("CohortRow", 4)?;
+        row.serialize_field("period", &self.period)?;
+        row.serialize_field("segment", &self.matrix.segments[self.segment])?;
+        row.serialize_field("size", &self.size)?;
+        row.serialize_field("cells", &Vec::from_iter(self.cells()))?;
+        row.end()
+    }
+}
+
+impl Serialize for Cell {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut cell = serializer.serialize_struct("Cell", 4)?;
+        cell.serialize_field("offset", &self.offset)?;
+        cell.serialize_field("state", &self.state)?;
+        cell.serialize_field("users", &self.users)?;
+        cell.serialize_field("rate", &self.rate())?;
+        cell.end()
     }
 }

@@ -1,6 +1,7 @@
 use std::{collections::HashMap, fmt, str::FromStr};
 
 use cohortkit_core::{Error, Result, SetId, Store, Subject};
+use serde::Serialize;
 
 use super::{
     matrix::{Cells, Layout, RetentionMatrix, Row},
@@ -46,7 +47,7 @@ pub enum Mode {
 }
 
 /// Periods since joining: one, such as `7`, or any of a range, such as `4-7`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Offset {
     /// The first.
     pub first: u16,
@@ -78,7 +79,8 @@ impl Question for Retention {
 
     fn ask(&self, store: &dyn Store, catalog: &Catalog) -> Result<RetentionMatrix> {
         let plan = Planner::new(store, catalog, &self.needs()?)?;
-        self.count(plan, catalog.timeline, Exclusions::default())
+        let matrix = self.count(plan, catalog.timeline, Exclusions::default())?;
+        Ok(RetentionMatrix { partial: catalog.partial.clone(), ..matrix })
     }
 
     fn tally(&self, activity: &Activity) -> Result<Option<RetentionMatrix>> {
@@ -153,6 +155,9 @@ impl Retention {
         let rows = rows.map(|(number, ((row, _), &size))| Row { number, size, ..row });
         Ok(RetentionMatrix {
             timeline,
+            // An experiment still compares periods that were written in part, since every variant
+            // lacks the same hours.
+            partial: Default::default(),
             layout,
             log_start: plan.first_active(before_log, activity)?.unwrap_or(i32::MIN),
             sample: plan.sample(),

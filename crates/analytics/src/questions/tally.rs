@@ -83,6 +83,7 @@ pub fn tally(question: &Retention, activity: &Activity) -> Result<Option<Retenti
     Ok(Some(RetentionMatrix {
         cells: Cells::Tallied(rows.count_returns(activity, &returns, &layout)),
         timeline: activity.timeline,
+        partial: Default::default(),
         layout,
         log_start: i32::MIN,
         segments: segments.into_iter().map(|segment| segment.name).collect(),

@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use purpose::Purpose;
 
 use crate::{
-    Activity, Calendar,
+    Activity, Calendar, RowsByDay,
     activity::Span,
     members::{Members, of_subject},
     numbering::Numbering,
@@ -27,6 +27,7 @@ pub struct Recorder {
     events: u64,
     /// Those of the earliest event and the latest.
     days: (i32, i32),
+    rows_by_day: RowsByDay,
     /// Never one that keeps everyone.
     sample: Option<Sample>,
     numbering: Numbering,
@@ -61,6 +62,7 @@ impl Recorder {
             as_of: None,
             events: 0,
             days: bounds(&[]),
+            rows_by_day: RowsByDay::default(),
             sample: None,
             numbering: Numbering::default(),
             subjects: Subjects::default(),
@@ -256,9 +258,12 @@ impl Recorder {
         self.events += days.len() as u64;
         let (first, last) = bounds(days);
         self.days = (self.days.0.min(first), self.days.1.max(last));
-        if let Some(purpose) = &mut self.purpose {
-            purpose.count_days(days, first, last);
+        if first == last {
+            return self.rows_by_day.add(first, days.len() as u64);
         }
+        let mut rows = vec![0; (last - first) as usize + 1];
+        days.iter().for_each(|day| rows[(day - first) as usize] += 1);
+        (first..).zip(rows).for_each(|(day, rows)| self.rows_by_day.add(day, rows));
     }
 
     /// Adds the stand-in to the sets of the rows that are outside the sample, and returns the
@@ -326,6 +331,7 @@ impl Recorder {
             calendar: self.calendar,
             span,
             events: self.events,
+            rows_by_day: self.rows_by_day,
             sample: self.sample,
             users: users.into(),
             subjects: self.subjects.all,

@@ -1,13 +1,13 @@
 //! What a recorder does differently when it serves one question.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use cohortkit_core::{Result, Subject};
+use cohortkit_core::{Period, Result, Subject};
 use jiff::civil::Date;
 
 use super::{EventBatch, Recorder, STAND_IN};
 use crate::{
-    Calendar, LeftOut, Needs, RowsByDay, Strays,
+    LeftOut, Needs, Strays,
     event_times::{Columns, EventTimes},
     members::{Members, of_subject},
     subjects::SIGNUP,
@@ -20,7 +20,6 @@ pub struct Purpose {
     pub name: Option<String>,
     /// The first day that the question names. No row from then on is an early stray.
     from: Option<Date>,
-    rows_by_day: RowsByDay,
     /// The rows that the question needs in order, if it needs any.
     pub times: Option<EventTimes>,
     /// Whether the question reads events' sets, and not only their times.
@@ -32,20 +31,8 @@ pub struct Purpose {
     pub first_periods: Option<Vec<i32>>,
 }
 
-impl Purpose {
-    /// Counts a batch's rows on each day, given the earliest and the latest of their days.
-    pub fn count_days(&mut self, days: &[i32], first: i32, last: i32) {
-        if first == last {
-            return self.rows_by_day.add(first, days.len() as u64);
-        }
-        let mut rows = vec![0; (last - first) as usize + 1];
-        days.iter().for_each(|day| rows[(day - first) as usize] += 1);
-        (first..).zip(rows).for_each(|(day, rows)| self.rows_by_day.add(day, rows));
-    }
-}
-
 impl Recorder {
-    /// Leaves out [strays](RowsByDay), other than those that an as-of day takes in. The activity
+    /// Leaves out [strays](crate::RowsByDay), other than those that an as-of day takes in. The activity
     /// keeps every set, so it can answer any question that needs no order of events.
     ///
     /// Fails if anything has been recorded already.
@@ -54,7 +41,6 @@ impl Recorder {
         self.purpose = Some(Purpose {
             name: None,
             from: None,
-            rows_by_day: RowsByDay::default(),
             times: None,
             reads_event_sets: true,
             reads_only_times: false,
@@ -67,7 +53,7 @@ impl Recorder {
     ///
     /// - knows the order of events, if the question is a [`Funnel`](crate::Funnel) or an
     ///   [`AbTest`](crate::AbTest) that needs it. That takes 8 to 16 bytes for each such event;
-    /// - leaves out [strays](RowsByDay), other than those that an as-of day or the scope's `from`
+    /// - leaves out [strays](crate::RowsByDay), other than those that an as-of day or the scope's `from`
     ///   takes in;
     /// - holds no more of the sets than the question reads.
     ///
@@ -80,7 +66,6 @@ impl Recorder {
         self.purpose = Some(Purpose {
             name: Some(needs.purpose()),
             from: needs.scope.from,
-            rows_by_day: RowsByDay::default(),
             times: needs.timed_subjects().map(EventTimes::new),
             reads_event_sets: has_start_event || (names_events && !needs.follows_steps()),
             reads_only_times: needs.follows_steps() && needs.segments_on_first_step,
@@ -137,8 +122,8 @@ impl Recorder {
         let purpose = self.purpose.as_mut()?;
         let first_periods = purpose.first_periods.as_mut()?;
         first_periods.resize(user_count, i32::MAX);
-        // Across a long gap, a user's earliest row may yet turn out to be a stray.
-        if !purpose.rows_by_day.is_unbroken() {
+        // Before a gap, a user's earliest row may yet turn out to be a stray.
+        if self.rows_by_day.may_begin_with_strays() {
             return None;
         }
         let mut rows = vec![0; users.len()];
@@ -173,47 +158,44 @@ impl Recorder {
     /// Takes the strays out of a recording for a question, and says what they were.
     pub(super) fn leave_out_strays(&mut self) -> Result<LeftOut> {
         let Some(purpose) = &self.purpose else { return Ok(LeftOut::default()) };
-        let Some(bulk) = purpose.rows_by_day.days_without_strays() else {
-            return Ok(LeftOut::default());
-        };
+        let Some(extent) = self.rows_by_day.extent() else { return Ok(LeftOut::default()) };
         // Naming a day at or before the early strays, or an as-of day, keeps those at that end.
-        let days = purpose.rows_by_day.iter();
-        let is_early = |&(day, _): &(i32, u64)| day < *bulk.start();
-        let last_early = days.clone().take_while(is_early).last();
+        let last_early = self.rows_by_day.iter().rfind(|&(day, _)| day < extent.days.start);
         let keeps_early =
             purpose.from.zip(last_early).is_some_and(|(from, (day, _))| self.day_of(from) <= day);
-        let first = if keeps_early { self.days.0 } else { *bulk.start() };
-        let last = if self.as_of.is_some() { self.days.1 } else { *bulk.end() };
+        let first = if keeps_early { self.days.0 } else { extent.days.start };
+        let last = if self.as_of.is_some() { self.days.1 } else { extent.days.end - 1 };
 
+        // A set does not know its users' days, so a stray in the bulk's own week or month stays.
+        let periods = self.calendar.periods_of_days(first..last + 1)?;
+        let kept = self.calendar.days_of_periods(periods.clone());
         let strays = |rows: u64, farthest: i32| {
             (rows > 0).then(|| Strays { rows, farthest: self.calendar.date_of_day(farthest) })
         };
-        let early_rows = days.clone().filter(|(day, _)| *day < first).map(|(_, rows)| rows).sum();
-        let late_rows = days.filter(|(day, _)| *day > last).map(|(_, rows)| rows).sum();
+        let early_rows = self.rows_by_day.rows_in(i32::MIN..kept.start);
+        let late_rows = self.rows_by_day.rows_in(kept.end..i32::MAX);
         let left_out = LeftOut {
             early: strays(early_rows, self.days.0),
             late: strays(late_rows, self.days.1),
             ..LeftOut::default()
         };
+        self.days = (first, last);
         if early_rows + late_rows > 0 {
             self.events -= early_rows + late_rows;
-            self.keep_days(first..=last)?;
+            self.keep_periods(periods);
         }
         Ok(left_out)
     }
 
-    /// Forgets the events outside some days, which share no period with them. Signups stay.
-    fn keep_days(&mut self, days: RangeInclusive<i32>) -> Result<()> {
-        self.days = (*days.start(), *days.end());
-        let [first, last] = [self.days.0, self.days.1].map(|day| self.calendar.date_of_day(day));
+    /// Forgets the events outside the periods with these indexes. Signups stay.
+    fn keep_periods(&mut self, kept: Range<i32>) {
         if let Some(Purpose { times: Some(times), .. }) = &mut self.purpose {
-            let start = self.calendar.day_instants(first).start;
-            times.keep_within(start..self.calendar.day_instants(last).end);
+            let unit = self.calendar.unit();
+            let start_of = |index| self.calendar.period_instants(Period { unit, index }).start;
+            times.keep_within(start_of(kept.start)..start_of(kept.end));
         }
-        let first = self.calendar.period(Calendar::midnight(first))?.index;
-        let last = self.calendar.end_of(last)?.0.index;
         for (index, sets) in (self.first_index..).zip(&mut self.periods) {
-            if (first..=last).contains(&index) {
+            if kept.contains(&index) {
                 continue;
             }
             let has_signups = sets.get(SIGNUP).is_some_and(|users| !users.is_empty());
@@ -229,6 +211,5 @@ impl Recorder {
         while self.periods.pop_front_if(|sets| sets.is_empty()).is_some() {
             self.first_index += 1;
         }
-        Ok(())
     }
 }

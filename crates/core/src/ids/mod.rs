@@ -6,9 +6,11 @@ mod hash_dictionary;
 mod id;
 mod map;
 mod spelling;
+mod user;
 
 pub use batch::Ids;
 pub use dictionary::Dictionary;
 pub use id::{Id, hash_id};
 pub use map::IdMap;
 pub use spelling::AmbiguousId;
+pub use user::UserId;

@@ -61,7 +61,7 @@ impl Report<'_> {
         let describe = |(strays, side, flag): (Option<Strays>, &str, &str)| {
             let Strays { rows, farthest } = strays?;
             Some(format!(
-                "Rows left out for being dated long {side} the rest: {}. If they are no mistake, \
+                "Rows left out for being dated well {side} the rest: {}. If they are no mistake, \
                  {flag} {farthest} counts them.",
                 units::count(rows)
             ))

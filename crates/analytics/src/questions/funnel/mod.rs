@@ -7,6 +7,7 @@ mod chains;
 use std::{fmt, ops::Range, str::FromStr, time::Duration};
 
 use cohortkit_core::{Error, Estimate, Period, Result, Sample, SetId, Store, Subject};
+use serde::Serialize;
 
 use crate::{
     Calendar, Catalog, Needs, Question, Scope,
@@ -53,7 +54,7 @@ pub enum Order {
 }
 
 /// The funnel of some users.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct FunnelRow {
     /// Their cohort, unless the row is for all.
     pub cohort: Option<Period>,

@@ -1,10 +1,11 @@
 use std::{fmt::Display, str::FromStr};
 
-use cohortkit_analytics::{Calendar, Needs, WeekStart};
 use cohortkit_core::{Error, Result, Unit};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// What every ingest into an archive must agree on. Were one to leave out a column that another
+use crate::{Calendar, Needs, WeekStart};
+
+/// What every writer of a store must agree on. Were one to leave out a column that another
 /// had, that column's sets would read as empty.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
@@ -27,7 +28,7 @@ pub struct Definition {
     pub signup_segments: Vec<String>,
 }
 
-/// The columns that an archive's events were read from. Later logs are read from the same ones,
+/// The columns that a store's events were read from. Later logs are read from the same ones,
 /// since ids from another column would make each person count as two users.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogColumns {
@@ -120,7 +121,43 @@ impl Definition {
         }
     }
 
-    pub(crate) fn normal(mut self) -> Result<Self> {
+    /// Fails unless a calendar has its zone and, if it keeps weeks, their first day.
+    pub(crate) fn require_calendar(&self, calendar: &Calendar) -> Result<()> {
+        let has_weeks = self.units.contains(&Unit::Week);
+        let week_start = if has_weeks { calendar.week_start() } else { self.week_start };
+        self.require(&Self { zone: calendar.zone().into(), week_start, ..self.clone() })
+    }
+
+    /// Its segment columns, after `None` if it keeps event names.
+    pub(super) fn columns(&self) -> impl Iterator<Item = Option<&str>> {
+        let segments = self.segments.iter().map(|column| Some(column.as_str()));
+        self.events.then_some(None).into_iter().chain(segments)
+    }
+
+    /// Whether it keeps a segment column, or with none, event names.
+    pub(super) fn keeps(&self, column: Option<&str>) -> bool {
+        self.columns().any(|kept| kept == column)
+    }
+
+    /// Adds a segment column, or with none, event names.
+    pub(super) fn keep(&mut self, column: Option<&str>) {
+        match column {
+            _ if self.keeps(column) => {}
+            None => self.events = true,
+            Some(column) => {
+                self.segments.push(column.into());
+                self.segments.sort();
+            }
+        }
+    }
+
+    /// Whether another keeps every column that it does.
+    pub(super) fn is_within(&self, other: &Self) -> bool {
+        self.columns().all(|column| other.keeps(column))
+    }
+
+    /// The same with its zone's usual name and its lists in order. Fails if no store could have it.
+    pub fn normal(mut self) -> Result<Self> {
         self.zone = self.finest_calendar()?.zone().into();
         self.units.sort();
         self.units.dedup();
