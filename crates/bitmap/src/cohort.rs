@@ -1,41 +1,33 @@
-use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Matrix, Result, Row};
-use fearless_simd::{Level, dispatch};
+use cohortkit_bits::count_steps;
+use cohortkit_core::{Capabilities, Cohort, IdSpace, Matrix, Result, Row, exact::CountSteps};
+use fearless_simd::Level;
 
 use crate::{
     Bitmap,
-    block::{Bits, Block},
+    block::{Bits, Block, WORDS},
     encoding, matrix,
 };
 
 impl Cohort for Bitmap {
     const CAPABILITIES: Capabilities = Capabilities::exact("bitmap", IdSpace::Dense);
 
+    const COUNT_STEPS: Option<CountSteps<Self>> = Some(|steps| {
+        count_steps(steps, |set: &Self| set.blocks.iter().map(|block| (block.key, block)))
+    });
+
+    cohortkit_core::exact_cohort_methods!();
+
     fn insert_many(&mut self, ids: &[u64]) {
-        self.insert_batch(ids, |_, _| {});
+        self.insert_batch(ids, &mut vec![(); ids.len()], |_| ());
     }
 
     fn insert_bits(&mut self, words: &[u64]) -> Result<()> {
-        let (bytes, mut added) =
-            (Vec::from_iter(words.iter().map(|word| word.to_le_bytes())), Self::new());
-        added.append_bits(0, bytes.as_flattened())?;
-        added.union_with(self)?;
-        *self = added;
-        Ok(())
-    }
-
-    fn count(&self) -> Estimate {
-        Estimate::exact(self.len())
-    }
-
-    fn union_with(&mut self, other: &Self) -> Result<()> {
-        let mut added = Vec::new();
-        dispatch!(Level::new(), simd => for theirs in &other.blocks {
-            match self.position(theirs.key) {
-                Ok(mine) => self.blocks[mine].combine(simd, theirs, #[inline(always)] |a, b| a | b),
-                Err(_) => added.push(theirs.clone()),
-            }
-        });
-        self.add_blocks(added);
+        let tiles = (0..).zip(words.chunks(WORDS));
+        let used = tiles.filter(|(_, words)| words.iter().any(|&word| word != 0));
+        let added =
+            Self { blocks: used.map(|(key, words)| Block::from_words(key, words)).collect() };
+        let earlier = std::mem::replace(self, added);
+        *self |= earlier;
         Ok(())
     }
 
@@ -55,42 +47,13 @@ impl Cohort for Bitmap {
         self.blocks.shrink_to_fit();
     }
 
-    fn overlap(&self, other: &Self) -> Result<Estimate> {
-        Ok(Estimate::exact(matrix::count_pair(Level::new(), self, other)))
-    }
-
     fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {
         matrix::count(Level::new(), rows, columns)
     }
 
-    fn intersect_with(&mut self, other: &Self) -> Result<()> {
-        dispatch!(Level::new(), simd => for mine in &mut self.blocks {
-            match other.block(mine.key) {
-                Some(theirs) => mine.combine(simd, theirs, #[inline(always)] |a, b| a & b),
-                None => mine.len = 0,
-            }
-        });
-        self.blocks.retain(|block| block.len > 0);
-        Ok(())
-    }
-
-    fn difference_with(&mut self, other: &Self) -> Result<()> {
-        dispatch!(Level::new(), simd => for mine in &mut self.blocks {
-            if let Some(theirs) = other.block(mine.key) {
-                mine.combine(simd, theirs, #[inline(always)] |a, b| a & !b);
-            }
-        });
-        self.blocks.retain(|block| block.len > 0);
-        Ok(())
-    }
-
-    fn contains_many(&self, ids: &[u64]) -> Result<Vec<bool>> {
-        Ok(ids.iter().map(|&id| self.contains(id)).collect())
-    }
-
     fn test_and_add(&mut self, ids: &[u64]) -> Result<Vec<bool>> {
         let mut are_new = vec![false; ids.len()];
-        self.insert_batch(ids, |index, is_new| are_new[index] = is_new);
+        self.insert_batch(ids, &mut are_new, |is_new| is_new);
         Ok(are_new)
     }
 

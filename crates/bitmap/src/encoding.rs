@@ -17,7 +17,7 @@ pub fn encode(bitmap: &Bitmap) -> Vec<u8> {
     seal::<Bitmap>(VERSION, |out| {
         out.extend((bitmap.blocks.len() as u64).to_le_bytes());
         for block in &bitmap.blocks {
-            out.extend((block.key * IDS as u64).to_le_bytes());
+            out.extend(block.first_id().to_le_bytes());
             out.extend(block.bits.words().iter().flat_map(|word| word.to_le_bytes()));
         }
     })

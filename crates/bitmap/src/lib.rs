@@ -1,14 +1,30 @@
 #![doc = include_str!("../README.md")]
+#![warn(missing_debug_implementations)]
 
+mod batch;
 mod block;
 mod cohort;
 mod encoding;
 mod matrix;
 
-use block::Block;
+use std::ops::RangeInclusive;
+
+use block::{Block, IDS};
+pub use cohortkit_bits::Members;
+use cohortkit_bits::{Level, combine_tiles, first_one, last_one, set_range};
+use cohortkit_core::exact::SetOperation;
 pub use cohortkit_core::{Cohort, Error, Estimate, Matrix, Result, Row};
 
-/// An exact set with a bit for each id. [`Cohort`] has the batch and set operations.
+/// An exact set with a bit for each id. [`Cohort`] adds matrices, batches and encoding.
+///
+/// ```
+/// use cohortkit_bitmap::Bitmap;
+///
+/// let monday = Bitmap::from([1, 2, 3]);
+/// let tuesday: Bitmap = (2..6).collect();
+/// assert_eq!(monday.intersection_len(&tuesday), 2);
+/// assert_eq!(Vec::from_iter(&monday ^ &tuesday), [1, 4, 5]);
+/// ```
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Bitmap {
     /// Ascending by key; none is empty.
@@ -21,28 +37,23 @@ impl Bitmap {
         Self::default()
     }
 
-    /// Adds an id, and says whether it was new.
+    /// Adds an id, and says whether it was new. `extend` is faster for many.
     #[inline]
     pub fn insert(&mut self, id: u64) -> bool {
-        let key = Block::key_of(id);
-        let position = self.position(key).unwrap_or_else(|position| {
-            self.blocks.insert(position, Block::new(key));
-            position
-        });
-        self.blocks[position].insert(id)
+        self.block_mut(Block::key_of(id)).insert(id)
     }
 
     /// Adds a string of bits, whose first byte's lowest bit stands for the id `first`. Fails unless
     /// that is a multiple of 16,384, and past every member.
     pub fn append_bits(&mut self, first: u64, bits: &[u8]) -> Result<()> {
         let key = Block::key_of(first);
-        if !first.is_multiple_of(block::IDS as u64)
+        if !first.is_multiple_of(IDS as u64)
             || first.checked_add(bits.len() as u64 * 8).is_none()
             || self.blocks.last().is_some_and(|last| last.key >= key)
         {
             return Err(Error::Invalid(format!("bits cannot be appended at {first}")));
         }
-        let blocks = (key..).zip(bits.chunks(block::IDS / 8));
+        let blocks = (key..).zip(bits.chunks(IDS / 8));
         let blocks = blocks.map(|(key, bytes)| Block::from_bytes(key, bytes));
         self.blocks.extend(blocks.filter(|block| block.len > 0));
         Ok(())
@@ -74,9 +85,59 @@ impl Bitmap {
         self.blocks.is_empty()
     }
 
+    /// The lowest member.
+    pub fn min(&self) -> Option<u64> {
+        let block = self.blocks.first()?;
+        Some(block.first_id() + first_one(block.bits.words())? as u64)
+    }
+
+    /// The highest member.
+    pub fn max(&self) -> Option<u64> {
+        let block = self.blocks.last()?;
+        Some(block.first_id() + last_one(block.bits.words())? as u64)
+    }
+
     /// The members, in ascending order.
-    pub fn iter(&self) -> impl Iterator<Item = u64> {
-        self.blocks.iter().flat_map(Block::iter)
+    pub fn iter(&self) -> Members<'_> {
+        Members::new(self.len(), self.blocks.iter().map(Block::members))
+    }
+
+    /// The size of `self & other`, without building it.
+    pub fn intersection_len(&self, other: &Self) -> u64 {
+        matrix::count_pair(Level::new(), self, other)
+    }
+
+    fn combine(&mut self, operation: SetOperation, other: &Self) {
+        let level = Level::new();
+        let combine = |mine: &mut Block, theirs: &Block| {
+            mine.len = cohortkit_bits::combine(level, operation, &mut mine.bits.0, &theirs.bits.0);
+            mine.len > 0
+        };
+        combine_tiles(operation, &mut self.blocks, &other.blocks, |block| block.key, combine);
+    }
+
+    fn fill(&mut self, range: RangeInclusive<u64>) -> u64 {
+        let (first, last) = range.into_inner();
+        let mut added = 0;
+        for key in Block::key_of(first)..=Block::key_of(last) {
+            let block = self.block_mut(key);
+            let from = first.saturating_sub(block.first_id()) as usize;
+            let to = (last - block.first_id()).min(IDS as u64 - 1) as usize;
+            let before = block.len;
+            set_range(block.bits.words_mut(), from..=to);
+            block.recount();
+            added += u64::from(block.len - before);
+        }
+        added
+    }
+
+    /// The block of a key. The caller must not leave it empty.
+    #[inline]
+    fn block_mut(&mut self, key: u64) -> &mut Block {
+        match self.position(key) {
+            Ok(position) => &mut self.blocks[position],
+            Err(position) => self.blocks.insert_mut(position, Block::new(key)),
+        }
     }
 
     #[inline]
@@ -94,74 +155,24 @@ impl Bitmap {
             _ => self.blocks.binary_search_by_key(&key, |block| block.key),
         }
     }
+}
 
-    /// Adds ids in order, telling `report` each one's position and whether it was new.
-    #[inline]
-    fn insert_batch(&mut self, ids: &[u64], mut report: impl FnMut(usize, bool)) {
-        // A new block far from the list's end waits here, so that scattered ids do not shift the
-        // list once each. That distance never shrinks, so no key ends up in both places.
-        let mut added = std::collections::BTreeMap::new();
-        let mut index = 0;
-        loop {
-            // While ids fall in blocks that are where their keys say, the list stays in registers.
-            let (first, blocks) =
-                (self.blocks.first().map_or(0, |block| block.key), &mut self.blocks[..]);
-            let is_large = blocks.len() > CACHED_BLOCKS;
-            while let Some(&id) = ids.get(index)
-                && let Some(block) = blocks.get_mut(Block::key_of(id).wrapping_sub(first) as usize)
-                && block.key == Block::key_of(id)
-            {
-                report(index, block.insert(id));
-                index += 1;
-                if is_large
-                    && let Some(&ahead) = ids.get(index + AHEAD)
-                    && let Some(block) =
-                        blocks.get(Block::key_of(ahead).wrapping_sub(first) as usize)
-                {
-                    block.prefetch(ahead);
-                }
-            }
-            let Some(&id) = ids.get(index) else { break };
-            let key = Block::key_of(id);
-            let block = match self.position(key) {
-                Ok(position) => &mut self.blocks[position],
-                Err(position) if self.blocks.len() - position < SHIFTS_WORTH_MAKING => {
-                    self.blocks.insert_mut(position, Block::new(key))
-                }
-                Err(_) => added.entry(key).or_insert_with(|| Block::new(key)),
-            };
-            report(index, block.insert(id));
-            index += 1;
-        }
-        self.add_blocks(added.into_values().collect());
-    }
+cohortkit_core::exact_set_api!(Bitmap);
 
-    /// Takes in blocks whose keys are new and ascending.
-    fn add_blocks(&mut self, blocks: Vec<Block>) {
-        if !blocks.is_empty() {
-            self.blocks.extend(blocks);
-            self.blocks.sort_by_key(|block| block.key);
-        }
+impl<'a> IntoIterator for &'a Bitmap {
+    type Item = u64;
+    type IntoIter = Members<'a>;
+
+    fn into_iter(self) -> Members<'a> {
+        self.iter()
     }
 }
 
-/// A bitmap with more blocks than this fetches the word of the id that is [`AHEAD`].
-const CACHED_BLOCKS: usize = 256;
-const AHEAD: usize = 24;
+impl IntoIterator for Bitmap {
+    type Item = u64;
+    type IntoIter = Members<'static>;
 
-/// Moving this many list entries costs about as much as inserting a block's worth of ids.
-const SHIFTS_WORTH_MAKING: usize = 8192;
-
-impl FromIterator<u64> for Bitmap {
-    fn from_iter<I: IntoIterator<Item = u64>>(ids: I) -> Self {
-        let mut bitmap = Self::new();
-        bitmap.insert_many(&Vec::from_iter(ids));
-        bitmap
-    }
-}
-
-impl std::fmt::Debug for Bitmap {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Bitmap({} ids in {} blocks)", self.len(), self.blocks.len())
+    fn into_iter(self) -> Members<'static> {
+        Members::new(self.len(), self.blocks.into_iter().map(|block| block.members()))
     }
 }

@@ -9,6 +9,11 @@ fn conforms() {
 }
 
 #[test]
+fn acts_as_a_standard_set() {
+    cohortkit_testkit::check_set_api!(Bitmap);
+}
+
+#[test]
 fn opens_version_1() {
     check_fixture(include_bytes!("fixtures/v1.bin"), Bitmap::new(), [0, 7, 1 << 40, u64::MAX]);
 }

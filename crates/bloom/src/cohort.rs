@@ -1,6 +1,6 @@
 use cohortkit_core::{Capabilities, Cohort, Error, Estimate, Matrix, Operation, Result, Row};
 
-use crate::{Bloom, encoding, find, sizing::Model, stage::Block};
+use crate::{BATCH, Bloom, encoding, find, sizing::Model, stage::Block};
 
 impl Cohort for Bloom {
     const CAPABILITIES: Capabilities = Capabilities::sketch(
@@ -10,8 +10,8 @@ impl Cohort for Bloom {
     );
 
     fn insert_many(&mut self, ids: &[u64]) {
-        for ids in ids.chunks(4096) {
-            self.add(ids, &mut [false; 4096][..ids.len()]);
+        for ids in ids.chunks(BATCH) {
+            self.add(ids, &mut [false; BATCH][..ids.len()]);
         }
     }
 
@@ -40,7 +40,8 @@ impl Cohort for Bloom {
 
     fn union_with(&mut self, other: &Self) -> Result<()> {
         self.check_alike(other)?;
-        let either_is_empty = [&*self, other].iter().any(|filter| filter.stages[0].len == 0);
+        let either_is_empty = self.is_empty() || other.is_empty();
+        self.keys = self.keys.merged(self.is_empty(), other.keys, other.is_empty());
         for theirs in &other.stages {
             let mut alike = self.stages.iter_mut().filter(|mine| mine.plan == theirs.plan);
             if !alike.any(|mine| mine.absorb(theirs)) {

@@ -1,10 +1,10 @@
-//! Version 1: the capacity, the error rate (`f64`), whether stages overlap (a byte) and the number
-//! of stages; then for each its tier and `k` (a byte each), its capacity, its ids, its number of
-//! blocks, and each block as 16 `u32`s.
+//! Versions 1 to 3, one for each [`KeyRule`]: the capacity, the error rate (`f64`), whether stages
+//! overlap (a byte) and the number of stages; then for each its tier and `k` (a byte each), its
+//! capacity, its ids, its number of blocks, and each block as 16 `u32`s.
 
 use cohortkit_core::{
-    Error, Result,
-    encoding::{Reader, ensure, open, seal},
+    Error, KeyRule, Result,
+    encoding::{Reader, ensure, seal},
 };
 
 use crate::{
@@ -13,10 +13,8 @@ use crate::{
     stage::Stage,
 };
 
-const VERSION: u8 = 1;
-
 pub fn encode(filter: &Bloom) -> Vec<u8> {
-    seal::<Bloom>(VERSION, |out| {
+    seal::<Bloom>(filter.keys as u8, |out| {
         out.extend(filter.capacity.to_le_bytes());
         out.extend(filter.error_rate.to_le_bytes());
         out.push(filter.stages_overlap.into());
@@ -32,7 +30,7 @@ pub fn encode(filter: &Bloom) -> Vec<u8> {
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Bloom> {
-    open(bytes, VERSION, |data| {
+    KeyRule::open(bytes, |keys, data| {
         let (capacity, error_rate) = (data.u64()?, f64::from_bits(data.u64()?));
         sizing::check(capacity, error_rate).map_err(Error::corrupt)?;
         let stages_overlap = data.u8()?;
@@ -42,7 +40,7 @@ pub fn decode(bytes: &[u8]) -> Result<Bloom> {
         let mut tiers = stages.iter().map(|stage| stage.plan.tier);
         let in_order = tiers.clone().is_sorted_by(|&a, &b| b == a || b == a + 1);
         ensure(in_order && tiers.next() == Some(0), "the stages are out of order")?;
-        Ok(Bloom { capacity, error_rate, stages, stages_overlap: stages_overlap == 1 })
+        Ok(Bloom { capacity, error_rate, keys, stages, stages_overlap: stages_overlap == 1 })
     })
 }
 

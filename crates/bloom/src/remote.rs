@@ -1,6 +1,6 @@
 //! For a filter whose bits are kept outside this process.
 
-use cohortkit_core::{Error, Result, hash_id};
+use cohortkit_core::{Error, KeyRule, Result, hash_id};
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use crate::{
@@ -62,6 +62,7 @@ impl Split {
 
 impl Bloom {
     /// How to cut up the filter that [`Bloom::new`] would make.
+    #[doc(hidden)]
     pub fn split(capacity: u64, error_rate: f64) -> Result<Split> {
         let parts = Self::dimensions(capacity, error_rate)?.bytes.div_ceil(Split::BYTES);
         let share = capacity.div_ceil(parts);
@@ -69,15 +70,15 @@ impl Bloom {
     }
 
     /// The filter whose stages, laid out as [`Geometry`] says, lie end to end in `bits`.
+    #[doc(hidden)]
     pub fn from_bits(capacity: u64, error_rate: f64, mut bits: &[u8]) -> Result<Self> {
         let mut stages = Vec::new();
         while stages.is_empty() || !bits.is_empty() {
             let geometry = Geometry::new(capacity, error_rate, stages.len() as u8)?;
             let blocks = bits.split_off(..geometry.bytes());
             let blocks = blocks.ok_or_else(|| Error::corrupt("a stage is cut short"))?;
-            let stage = Stage::from_bytes(geometry.0, blocks.as_chunks().0)?;
-            stages.push(Stage { len: stage.count_with(&stage).value.ceil() as u64, ..stage });
+            stages.push_mut(Stage::from_bytes(geometry.0, blocks.as_chunks().0)?).recount();
         }
-        Ok(Self { capacity, error_rate, stages, stages_overlap: false })
+        Ok(Self { capacity, error_rate, keys: KeyRule::default(), stages, stages_overlap: false })
     }
 }

@@ -4,7 +4,7 @@ use cohortkit_core::{Error, Estimate, Result, hash_id, hints};
 use fearless_simd::{Level, Simd, dispatch, prelude::*, u32x16};
 
 use crate::{
-    pattern::{LANE_SETS, LANES, block_of, pattern},
+    pattern::{LANE_SETS, LANES, LaneSets, block_of, pattern},
     sizing::{Model, Plan},
 };
 
@@ -12,7 +12,7 @@ use crate::{
 const AHEAD: usize = 32;
 
 /// One cache line.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C, align(64))]
 pub struct Block(pub [u32; LANES]);
 
@@ -50,6 +50,34 @@ impl Stage {
         Model::new(self.plan.k).rate_at(self.count_with(self).value / self.blocks.len() as f64)
     }
 
+    pub fn clear(&mut self) {
+        self.blocks.fill(Block([0; LANES]));
+        self.len = 0;
+    }
+
+    /// Sets its tally of ids from the share of bits that are set.
+    pub fn recount(&mut self) {
+        self.len = self.count_with(self).value.ceil() as u64;
+    }
+
+    pub fn contains(&self, level: Level, id: u64) -> bool {
+        let hash = hash_id(id);
+        let lane_sets = &LANE_SETS[usize::from(self.plan.k)];
+        let block = &self.blocks[block_of(hash, self.blocks.len())];
+        dispatch!(level, simd => has_pattern(simd, block, hash, lane_sets))
+    }
+
+    /// Adds an id, for which it must have room, and says whether it was new.
+    pub fn insert(&mut self, level: Level, id: u64) -> bool {
+        let hash = hash_id(id);
+        let lane_sets = &LANE_SETS[usize::from(self.plan.k)];
+        let position = block_of(hash, self.blocks.len());
+        let block = &mut self.blocks[position];
+        let is_new = dispatch!(level, simd => set_pattern(simd, block, hash, lane_sets));
+        self.len += u64::from(is_new);
+        is_new
+    }
+
     /// Sets the flag of each id that it has.
     pub fn flag_members(&self, level: Level, ids: &[u64], flags: &mut [bool]) {
         let lane_sets = &LANE_SETS[usize::from(self.plan.k)];
@@ -57,8 +85,8 @@ impl Stage {
             let mut hashes = Lookahead::new(ids, &self.blocks);
             for (position, flag) in flags[..ids.len()].iter_mut().enumerate() {
                 let hash = hashes.take(position, &self.blocks);
-                let block = load(simd, &self.blocks[block_of(hash, self.blocks.len())]);
-                *flag |= (pattern(simd, hash, lane_sets) & !block).simd_eq(0).all_true();
+                let block = &self.blocks[block_of(hash, self.blocks.len())];
+                *flag |= has_pattern(simd, block, hash, lane_sets);
             }
         });
     }
@@ -82,9 +110,7 @@ impl Stage {
                     continue;
                 }
                 let block = &mut blocks[block_of(hash, blocks.len())];
-                let (before, bits) = (load(simd, block), pattern(simd, hash, lane_sets));
-                (before | bits).store_array(&mut block.0);
-                *flag = (bits & !before).simd_ne(0).any_true();
+                *flag = set_pattern(simd, block, hash, lane_sets);
             }
         });
         self.len += flags.iter().filter(|&&is_new| is_new).count() as u64;
@@ -127,6 +153,27 @@ fn load<S: Simd>(simd: S, block: &Block) -> u32x16<S> {
     u32x16::load_array_ref(simd, &block.0)
 }
 
+#[inline(always)]
+fn has_pattern<S: Simd>(simd: S, block: &Block, hash: u64, lane_sets: &LaneSets) -> bool {
+    !any_set(pattern(simd, hash, lane_sets) & !load(simd, block))
+}
+
+/// Sets a hash's bits, and says whether any was clear.
+#[inline(always)]
+fn set_pattern<S: Simd>(simd: S, block: &mut Block, hash: u64, lane_sets: &LaneSets) -> bool {
+    let before = load(simd, block);
+    let bits = pattern(simd, hash, lane_sets);
+    (before | bits).store_array(&mut block.0);
+    any_set(bits & !before)
+}
+
+/// Folding the halves first leaves narrower processors one test, and no branch.
+#[inline(always)]
+fn any_set<S: Simd>(bits: u32x16<S>) -> bool {
+    let (low, high) = bits.split();
+    (low | high).simd_eq(0).any_false()
+}
+
 /// The bits set in either list of blocks.
 #[inline(always)]
 fn count_bits<S: Simd>(simd: S, a: &[Block], b: &[Block]) -> u64 {
@@ -138,14 +185,14 @@ fn count_bits<S: Simd>(simd: S, a: &[Block], b: &[Block]) -> u64 {
 }
 
 /// Hashes ids some way ahead of their use, and starts fetching their blocks.
-struct Lookahead<'a> {
+pub struct Lookahead<'a> {
     ids: &'a [u64],
     hashes: [u64; AHEAD],
 }
 
 impl<'a> Lookahead<'a> {
     #[inline(always)]
-    fn new(ids: &'a [u64], blocks: &[Block]) -> Self {
+    pub fn new<B>(ids: &'a [u64], blocks: &[B]) -> Self {
         let mut this = Self { ids, hashes: [0; AHEAD] };
         (0..ids.len().min(AHEAD)).for_each(|position| this.start(position, blocks));
         this
@@ -153,14 +200,14 @@ impl<'a> Lookahead<'a> {
 
     /// The hash of the id at `position`, which must go up by one from zero.
     #[inline(always)]
-    fn take(&mut self, position: usize, blocks: &[Block]) -> u64 {
+    pub fn take<B>(&mut self, position: usize, blocks: &[B]) -> u64 {
         let hash = self.hashes[position % AHEAD];
         self.start(position + AHEAD, blocks);
         hash
     }
 
     #[inline(always)]
-    fn start(&mut self, position: usize, blocks: &[Block]) {
+    fn start<B>(&mut self, position: usize, blocks: &[B]) {
         if let Some(&id) = self.ids.get(position) {
             let hash = hash_id(id);
             hints::prefetch(&blocks[block_of(hash, blocks.len())]);
@@ -205,6 +252,9 @@ mod tests {
             flags = vec![false; probes.len()];
             stage.flag_members(level, &probes, &mut flags);
             assert_eq!(flags, found, "{level:?}");
+            assert!(probes.iter().map(|&id| stage.contains(level, id)).eq(found.iter().copied()));
+            let mut singly = Stage::new(plan).unwrap();
+            assert!(ids.iter().map(|&id| singly.insert(level, id)).eq(are_new.iter().copied()));
             let set = dispatch!(level, simd => count_bits(simd, &stage.blocks, &stage.blocks));
             assert_eq!(set, naive.len() as u64, "{level:?}");
         }

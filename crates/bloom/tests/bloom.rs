@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use cohortkit_bloom::{Bloom, Cohort, Error};
-use cohortkit_testkit::{Accuracy, Overlap, check_cohort, check_fixture, for_all};
+use cohortkit_bloom::{AtomicBloom, Bloom, Cohort, Error};
+use cohortkit_testkit::{
+    Accuracy, Overlap, RELEASED_KEYS, check_cohort, check_fixture, for_all, released_sketch,
+};
 
 fn filter(capacity: u64, error_rate: f64, ids: Range<u64>) -> Bloom {
     let mut filter = Bloom::new(capacity, error_rate).unwrap();
@@ -46,8 +48,77 @@ fn a_grown_filter_refuses_to_guess_an_overlap() {
 }
 
 #[test]
+fn takes_keys_as_they_are() {
+    cohortkit_testkit::check_keys(&Bloom::new(1000, 0.0001).unwrap());
+}
+
+#[test]
 fn opens_version_1() {
     check_fixture(include_bytes!("fixtures/v1.bin"), Bloom::new(200, 0.01).unwrap(), 0..500);
+}
+
+#[test]
+fn a_released_filter_forgets_no_key_even_when_merged_or_shared() {
+    let empty = Bloom::new(1000, 0.0001).unwrap();
+    let old_keys = RELEASED_KEYS.map(|(key, _)| key);
+    let released = released_sketch(&empty);
+    assert!(old_keys.iter().all(|key| released.contains(key)));
+
+    let mut recent = empty;
+    assert!(recent.insert("9.0") && !recent.contains("9") && !recent.contains(9));
+    for (mut merged, other) in [(released.clone(), &recent), (recent.clone(), &released)] {
+        merged.union_with(other).unwrap();
+        let mut merged = Bloom::decode(&merged.encode()).unwrap();
+        let shared = AtomicBloom::from(merged.clone());
+        for key in old_keys.into_iter().chain(["9.0"]) {
+            assert!(merged.contains(key) && !merged.insert(key), "{key}");
+            assert!(shared.contains(key) && !shared.insert(key), "{key}");
+        }
+        assert!(!merged.insert_each(old_keys).contains(&true));
+        assert!(!shared.insert_each(old_keys).contains(&true));
+        assert!(merged.insert("10.0") && merged.contains("10.0") && !merged.contains("10"));
+    }
+}
+
+#[test]
+fn keys_go_in_alike_singly_and_in_batches_as_it_grows() {
+    let keys = Vec::from_iter((0..9000).map(|n| format!("user {}", n * n % 7001)));
+    let mut singly = Bloom::new(1000, 0.01).unwrap();
+    let mut batched = singly.clone();
+    let mut extended = singly.clone();
+    assert!(keys.iter().map(|key| singly.insert(key)).eq(batched.insert_each(&keys)));
+    extended.extend(&keys);
+    assert!(singly == batched && singly == extended);
+    assert!((0..9000).map(|key| singly.contains(key)).eq(singly.contains_each(0..9000)));
+    singly.clear();
+    assert!(singly.is_empty() && singly == Bloom::new(1000, 0.01).unwrap());
+}
+
+#[test]
+fn threads_that_share_a_filter_lose_no_bit() {
+    const KEYS: u64 = 200_000;
+    let shared = AtomicBloom::new(2 * KEYS, 0.001).unwrap();
+    let marks = std::thread::scope(|scope| {
+        let singly = || Vec::from_iter((0..KEYS).map(|key| shared.insert(key)));
+        let threads =
+            [scope.spawn(singly), scope.spawn(singly), scope.spawn(|| shared.insert_each(0..KEYS))];
+        threads.map(|thread| thread.join().unwrap())
+    });
+    let called_old = (0..KEYS as usize).filter(|&key| marks.iter().all(|are_new| !are_new[key]));
+    assert!(called_old.count() < 200);
+    assert!(!shared.contains_each(0..KEYS).contains(&false));
+    let snapshot = shared.snapshot().unwrap();
+    assert_eq!(snapshot, filter(2 * KEYS, 0.001, 0..KEYS));
+    assert!(snapshot.count().contains(KEYS));
+}
+
+#[test]
+fn sharing_a_grown_filter_keeps_every_stage() {
+    let grown = filter(1000, 0.01, 0..5000);
+    let shared = AtomicBloom::from(grown.clone());
+    assert!(!shared.insert_each(0..5000).contains(&true));
+    assert_eq!(shared.contains_each(0..50_000), grown.contains_each(0..50_000));
+    assert_eq!(shared.snapshot().unwrap(), grown);
 }
 
 #[test]

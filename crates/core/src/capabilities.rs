@@ -130,6 +130,17 @@ impl Capabilities {
         if self.supports(operation) { Ok(()) } else { self.refuse(operation) }
     }
 
+    /// Fails unless every answer is exact. `purpose` names what needs that, as in "a sample".
+    pub fn require_exact(&self, purpose: &str) -> Result<()> {
+        if self.exact {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "{purpose} needs exact sets, such as Roaring, and {} is a sketch",
+            self.backend
+        )))
+    }
+
     /// The error for an operation that the backend lacks.
     pub fn refuse<T>(&self, operation: Operation) -> Result<T> {
         Err(Error::Unsupported { backend: self.backend, operation, reason: self.limitation })

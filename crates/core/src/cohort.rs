@@ -1,13 +1,32 @@
-use crate::{Capabilities, Estimate, Matrix, Operation, Result, Row, bits};
+use crate::{Capabilities, Estimate, Matrix, Operation, Result, Row, bits, exact::CountSteps};
 
 /// One set of `u64` ids in this process, exact or sketched.
 ///
 /// Inserting is idempotent. A method that fails leaves the cohort as it was. The methods that
 /// stand for an [`Operation`] return [`Error::Unsupported`](crate::Error::Unsupported) unless
 /// [`CAPABILITIES`](Self::CAPABILITIES) lists it.
+///
+/// Code that is written against this trait runs on every backend:
+///
+/// ```
+/// use cohortkit_core::{Cohort, Estimate, Result};
+///
+/// fn retained<C: Cohort>(empty: &C, signed_up: &[u64], active: &[u64]) -> Result<Estimate> {
+///     let mut cohort = empty.clone();
+///     cohort.insert_many(signed_up);
+///     let mut week = empty.clone();
+///     week.insert_many(active);
+///     cohort.overlap(&week)
+/// }
+/// ```
 pub trait Cohort: Clone + Send + Sync + 'static {
     /// What this structure can do.
     const CAPABILITIES: Capabilities;
+
+    /// A way to count all the sets of a query at once, if the structure has a faster one than
+    /// building them in turn.
+    #[doc(hidden)]
+    const COUNT_STEPS: Option<CountSteps<Self>> = None;
 
     /// Adds ids, in any order and with any repeats.
     fn insert_many(&mut self, ids: &[u64]);
@@ -93,5 +112,20 @@ pub trait Cohort: Clone + Send + Sync + 'static {
     /// The members, in ascending order.
     fn members(&self) -> Result<Vec<u64>> {
         Self::CAPABILITIES.refuse(Operation::Enumeration)
+    }
+}
+
+/// Adds any number of ids to a cohort, in batches that are large enough to be fast.
+pub fn insert_all(cohort: &mut impl Cohort, ids: impl IntoIterator<Item = u64>) {
+    const BATCH: usize = 1 << 16;
+    let mut ids = ids.into_iter();
+    let mut batch = Vec::new();
+    loop {
+        batch.extend(ids.by_ref().take(BATCH));
+        cohort.insert_many(&batch);
+        if batch.len() < BATCH {
+            return;
+        }
+        batch.clear();
     }
 }

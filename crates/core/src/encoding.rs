@@ -10,6 +10,8 @@
 //!
 //! Integers are little-endian.
 
+use std::ops::RangeInclusive;
+
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Cohort, Error, Result};
@@ -31,6 +33,15 @@ pub fn open<C: Cohort>(
     version: u8,
     read: impl FnOnce(&mut Reader) -> Result<C>,
 ) -> Result<C> {
+    open_versions(bytes, version..=version, |_, data| read(data))
+}
+
+/// Like [`open`], for a backend with several format versions. `read` is told which it has.
+pub fn open_versions<C: Cohort>(
+    bytes: &[u8],
+    versions: RangeInclusive<u8>,
+    read: impl FnOnce(u8, &mut Reader) -> Result<C>,
+) -> Result<C> {
     let (sealed, checksum) = bytes.split_last_chunk().unwrap_or((&[], &[0; 8]));
     let body = sealed.strip_prefix(MAGIC).ok_or_else(|| Error::corrupt("no CKIT header"))?;
     ensure(xxh3_64(sealed).to_le_bytes() == *checksum, "the bytes are damaged or cut short")?;
@@ -42,11 +53,12 @@ pub fn open<C: Cohort>(
         return Err(Error::corrupt(format!("it is a {}, not a {wanted}", found.escape_ascii())));
     }
     let found = reader.u8()?;
-    if found != version {
-        let cause = format!("it has format version {found}, and this release reads {version}");
+    if !versions.contains(&found) {
+        let newest = versions.end();
+        let cause = format!("it has format version {found}, and this release reads up to {newest}");
         return Err(Error::corrupt(cause));
     }
-    Reader::read_all(reader.0, read)
+    Reader::read_all(reader.0, |data| read(found, data))
 }
 
 /// Fails with [`Error::Corrupt`] unless an invariant of the decoded data holds.

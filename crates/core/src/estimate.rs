@@ -6,6 +6,14 @@ pub const Z_95: f64 = 1.959_963_984_540_054;
 /// A count of users, or a share of them, and its 95% interval, which has zero width when exact.
 ///
 /// Always `0 <= low <= value <= high`.
+///
+/// ```
+/// use cohortkit_core::Estimate;
+///
+/// let users = Estimate::normal(1000.0, 10.0);
+/// assert!(users.contains(1015) && !users.is_exact());
+/// assert_eq!(users.to_string(), "1000 (980 to 1020)");
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 pub struct Estimate {

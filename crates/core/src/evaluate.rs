@@ -2,23 +2,38 @@
 
 use std::borrow::Cow;
 
-use crate::{Answer, Cohort, Error, Estimate, Key, Node, Query, Result, Row, SetId, Shape};
+use crate::{
+    Answer, Cohort, Error, Estimate, Key, Node, Query, Result, Row, SetId, Shape,
+    exact::{CountSteps, SetOperation, Step},
+};
+
+/// The most sets of a query that are counted in one pass. Such a pass holds all its stored sets at
+/// once, and up to 8 KiB for each set that is made of them.
+const MAX_STEPS: usize = 1 << 14;
 
 impl Query {
     /// Answers the query from cohorts in this process. `fetch` is called at most once for each
     /// key, and gives `None` for a missing set.
     ///
-    /// Sets are built in the order they were named, and freed after their last use.
+    /// Sets are built in the order they were named, and freed after their last use. A backend
+    /// that can count a query's sets without building them is given the whole query instead.
     pub fn evaluate<'a, C: Cohort>(
         &self,
         mut fetch: impl FnMut(&Key) -> Result<Option<Cow<'a, C>>>,
     ) -> Result<Answer> {
         let mut slots = self.plan::<C>()?;
+        if let Some(count_steps) = C::COUNT_STEPS
+            && self.rows().is_empty()
+            && self.columns().is_empty()
+            && slots.iter().filter(|slot| slot.is_needed()).count() <= MAX_STEPS
+        {
+            return self.count_in_one_pass(slots, fetch, count_steps);
+        }
         for (index, node) in self.nodes().iter().enumerate() {
-            let Slot { uses, counted, .. } = slots[index];
-            if uses == 0 && !counted {
+            if !slots[index].is_needed() {
                 continue;
             }
+            let Slot { uses, counted, .. } = slots[index];
             let (set, count) = match *node {
                 Node::Key(ref key) => (fetch(key)?, None),
                 Node::Union(a, b) | Node::Intersection(a, b) | Node::Difference(a, b) => {
@@ -57,6 +72,51 @@ impl Query {
         })
     }
 
+    /// Answers a query that has no matrix by handing all its sets to the backend.
+    fn count_in_one_pass<'a, C: Cohort>(
+        &self,
+        mut slots: Vec<Slot<'a, C>>,
+        mut fetch: impl FnMut(&Key) -> Result<Option<Cow<'a, C>>>,
+        count_steps: CountSteps<C>,
+    ) -> Result<Answer> {
+        for (node, slot) in self.nodes().iter().zip(&mut slots) {
+            if let Node::Key(key) = node
+                && slot.is_needed()
+            {
+                slot.set = fetch(key)?;
+            }
+        }
+        let mut steps = Vec::with_capacity(slots.len());
+        // A set that is not needed, or that depends on a missing one, has no step.
+        let mut step_of: Vec<Option<usize>> = Vec::with_capacity(slots.len());
+        for (node, slot) in self.nodes().iter().zip(&slots) {
+            let combined = |operation, a: SetId, b: SetId| {
+                let operands = [step_of[a.index()]?, step_of[b.index()]?];
+                Some(Step::Combined { operation, operands, is_counted: slot.counted })
+            };
+            let step = match *node {
+                _ if !slot.is_needed() => None,
+                Node::Key(_) => slot.set.as_deref().map(Step::Stored),
+                Node::Union(a, b) => combined(SetOperation::Union, a, b),
+                Node::Intersection(a, b) => combined(SetOperation::Intersection, a, b),
+                Node::Difference(a, b) => combined(SetOperation::Difference, a, b),
+            };
+            step_of.push(step.is_some().then_some(steps.len()));
+            steps.extend(step);
+        }
+        let counts = count_steps(&steps);
+        let count = |step: usize| match steps[step] {
+            Step::Stored(set) => set.count(),
+            Step::Combined { .. } => Estimate::exact(counts[step]),
+        };
+        Ok(Answer {
+            counts: self.counted().iter().map(|id| step_of[id.index()].map(count)).collect(),
+            matrix: Shape::default().with_counts(Vec::new()),
+            rows_present: Vec::new(),
+            columns_present: Vec::new(),
+        })
+    }
+
     /// Works out how often each set is needed.
     fn plan<'a, C: Cohort>(&self) -> Result<Vec<Slot<'a, C>>> {
         let foreign = || Error::Invalid("the query names a set from another query".into());
@@ -70,7 +130,7 @@ impl Query {
         }
         for (index, node) in self.nodes().iter().enumerate().rev() {
             if let Node::Union(a, b) | Node::Intersection(a, b) | Node::Difference(a, b) = node
-                && (slots[index].uses > 0 || slots[index].counted)
+                && slots[index].is_needed()
             {
                 for id in [a, b] {
                     slots[..index].get_mut(id.index()).ok_or_else(foreign)?.uses += 1;
@@ -91,6 +151,10 @@ struct Slot<'a, C: Cohort> {
 }
 
 impl<C: Cohort> Slot<'_, C> {
+    fn is_needed(&self) -> bool {
+        self.uses > 0 || self.counted
+    }
+
     fn release(&mut self) {
         self.uses -= 1;
         if self.uses == 0 {

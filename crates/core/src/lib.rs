@@ -7,6 +7,9 @@ pub mod encoding;
 mod error;
 mod estimate;
 mod evaluate;
+#[doc(hidden)]
+pub mod exact;
+#[doc(hidden)]
 pub mod hints;
 mod ids;
 mod key;
@@ -17,11 +20,14 @@ mod notes;
 mod parts;
 mod query;
 mod sample;
+mod sketch_key;
 mod sorted;
 mod store;
 
 pub use capabilities::{Capabilities, IdSpace, Operation};
 pub use cohort::Cohort;
+#[doc(hidden)]
+pub use cohort::insert_all;
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Z_95};
 pub use ids::{AmbiguousId, Dictionary, Id, IdMap, Ids, UserId, hash_id};
@@ -32,5 +38,10 @@ pub use memory::MemoryStore;
 pub use notes::Notes;
 pub use query::{Answer, Node, Query, SetId};
 pub use sample::Sample;
+#[doc(hidden)]
+pub use sketch_key::KeyRule;
+pub use sketch_key::SketchKey;
 pub use sorted::count_common;
+#[doc(hidden)]
+pub use sorted::{count_common_by_blocks, merge_sorted};
 pub use store::Store;

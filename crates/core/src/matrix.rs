@@ -3,6 +3,13 @@ use std::{cmp::Reverse, iter::from_fn, ops::Range};
 use crate::{Cohort, Error, Estimate, Result, Sample, hints};
 
 /// A row of a matrix: a set, and the columns to count it against.
+///
+/// ```
+/// use cohortkit_core::Row;
+///
+/// let rows = Row::triangle(["week 1", "week 2"], 3);
+/// assert_eq!(rows[1], Row { set: "week 2", columns: 1..3 });
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Row<S> {
     /// The row's set.
@@ -66,7 +73,7 @@ impl Shape {
     }
 }
 
-/// The overlaps of row sets with column sets.
+/// The overlaps of row sets with column sets, from [`Cohort::overlaps`].
 #[derive(Debug, Clone)]
 pub struct Matrix {
     shape: Shape,

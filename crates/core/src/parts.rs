@@ -24,6 +24,7 @@ impl Query {
     }
 
     /// An answer from figures that were worked out elsewhere, from sets of which none was missing.
+    #[doc(hidden)]
     pub fn answer(&self, counts: Vec<Estimate>, matrix: Matrix) -> Answer {
         Answer {
             counts: counts.into_iter().map(Some).collect(),
@@ -36,6 +37,7 @@ impl Query {
 
 impl Answer {
     /// Adds the same query's answer over other users. What is missing from either is missing.
+    #[doc(hidden)]
     pub fn and(mut self, other: Self) -> Self {
         for (mine, theirs) in self.counts.iter_mut().zip(other.counts) {
             *mine = mine.zip(theirs).map(|(mine, theirs)| mine.and(theirs));

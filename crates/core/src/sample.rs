@@ -112,6 +112,7 @@ impl Sample {
     }
 
     /// The positions of the users who are in the sample, in ascending order, and their hashes.
+    #[doc(hidden)]
     pub fn select(self, users: &Ids) -> (Vec<usize>, Vec<u64>) {
         let threshold = self.threshold();
         let mut hashes = users.map(Self::hash);
@@ -122,6 +123,7 @@ impl Sample {
 
     /// Maps users to the ids that a store's sets hold. `dictionary` gives an index for the hash of
     /// each user who is in the sample, and the others become [`OUTSIDE`](Self::OUTSIDE).
+    #[doc(hidden)]
     pub fn resolve_by(
         self,
         users: &Ids,

@@ -1,11 +1,11 @@
-use std::cell::OnceCell;
-
 use cohortkit_core::{Capabilities, Cohort, Estimate, Matrix, Result, Row};
 use fearless_simd::Level;
 
 use crate::{
     Hll, State, dense, encoding,
-    joint::{self, Histogram, Side},
+    overlap::{self, Operand},
+    packed::Packed,
+    sparse,
 };
 
 impl Cohort for Hll {
@@ -16,7 +16,7 @@ impl Cohort for Hll {
         let limit = self.token_limit();
         while !ids.is_empty() {
             match &mut self.state {
-                State::Dense(registers) => return dense::insert_many(Level::new(), registers, ids),
+                State::Dense(packed) => return insert_dense(packed, ids),
                 State::Sparse(tokens) => {
                     let batch;
                     (batch, ids) = ids.split_at(ids.len().min(limit + limit / 8));
@@ -29,31 +29,27 @@ impl Cohort for Hll {
 
     fn count(&self) -> Estimate {
         match &self.state {
-            State::Sparse(tokens) => tokens.count(),
-            State::Dense(registers) => dense::union_count(Level::new(), registers, registers),
+            State::Sparse(tokens) => sparse::count(tokens.len()),
+            State::Dense(_) => dense::count(Level::new(), &self.registers()),
         }
     }
 
     fn union_with(&mut self, other: &Self) -> Result<()> {
         self.check_alike(other)?;
-        match (&mut self.state, &other.state) {
-            (State::Dense(mine), State::Dense(theirs)) => dense::merge(Level::new(), mine, theirs),
-            (State::Dense(mine), State::Sparse(theirs)) => theirs.raise(mine),
-            (State::Sparse(mine), State::Sparse(theirs)) => mine.merge(&theirs.0),
-            (State::Sparse(mine), State::Dense(theirs)) => {
-                let mut registers = theirs.clone();
-                mine.raise(&mut registers);
-                self.state = State::Dense(registers);
-            }
+        self.keys = self.keys.merged(self.is_empty(), other.keys, other.is_empty());
+        if let (State::Sparse(mine), State::Sparse(theirs)) = (&mut self.state, &other.state) {
+            mine.merge(&theirs.0);
+            self.densify_if_large();
+        } else {
+            self.state = State::Dense(Packed::new(Level::new(), &self.union_registers(other)));
         }
-        self.densify_if_large();
         Ok(())
     }
 
     fn bytes(&self) -> usize {
         match &self.state {
             State::Sparse(tokens) => tokens.0.capacity() * size_of::<u32>(),
-            State::Dense(registers) => registers.capacity(),
+            State::Dense(packed) => packed.bytes(),
         }
     }
 
@@ -73,12 +69,13 @@ impl Cohort for Hll {
 
     fn union_count(&self, other: &Self) -> Result<Estimate> {
         self.check_alike(other)?;
-        if let (State::Dense(a), State::Dense(b)) = (&self.state, &other.state) {
-            return Ok(dense::union_count(Level::new(), a, b));
+        if let (State::Sparse(a), State::Sparse(b)) = (&self.state, &other.state) {
+            let tokens = a.len() + b.len() - a.common(b);
+            if tokens <= self.token_limit() {
+                return Ok(sparse::count(tokens));
+            }
         }
-        let mut union = self.clone();
-        union.union_with(other)?;
-        Ok(union.count())
+        Ok(dense::count(Level::new(), &self.union_registers(other)))
     }
 
     fn overlap(&self, other: &Self) -> Result<Estimate> {
@@ -86,37 +83,17 @@ impl Cohort for Hll {
     }
 
     fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {
-        Matrix::pairwise(rows, columns, Operand::new, Operand::overlap)
+        overlap::matrix(rows, columns)
     }
 }
 
-/// A sketch, with what every overlap of it needs.
-struct Operand<'a> {
-    sketch: &'a Hll,
-    count: Estimate,
-    histogram: OnceCell<Histogram>,
-}
-
-impl<'a> Operand<'a> {
-    fn new(sketch: &'a Hll) -> Self {
-        Self { sketch, count: sketch.count(), histogram: OnceCell::new() }
+fn insert_dense(packed: &mut Packed, ids: &[u64]) {
+    // Bytes take an id with no branch, but only a large batch repays unpacking them.
+    if ids.len() < packed.len() / 16 {
+        return ids.iter().for_each(|&id| dense::insert_packed(packed, id));
     }
-
-    /// A sparse sketch's registers are made anew each time: keeping them for every row of a matrix
-    /// would take many times the memory of the sketches.
-    fn side(&self) -> Side<'_> {
-        let registers = self.sketch.registers();
-        let histogram = self.histogram.get_or_init(|| joint::histogram(&registers));
-        Side { registers, histogram, count: self.count.value }
-    }
-
-    fn overlap(&self, other: &Self) -> Result<Estimate> {
-        self.sketch.check_alike(other.sketch)?;
-        let overlap = match (&self.sketch.state, &other.sketch.state) {
-            _ if self.count.high == 0.0 || other.count.high == 0.0 => Estimate::exact(0),
-            (State::Sparse(a), State::Sparse(b)) => a.overlap(b),
-            _ => joint::overlap(Level::new(), self.side(), other.side()),
-        };
-        Ok(overlap.within(self.count, other.count))
-    }
+    let level = Level::new();
+    let mut registers = packed.unpack(level);
+    dense::insert_many(level, &mut registers, ids);
+    *packed = Packed::new(level, &registers);
 }

@@ -3,14 +3,23 @@
 use cohortkit_core::{Estimate, hash_id};
 use fearless_simd::{Level, Simd, dispatch, f32x16, prelude::*, u8x64, u32x16};
 
+use crate::packed::Packed;
+
 /// One more than the zeros that follow a hash's first `precision` bits.
 #[inline(always)]
 pub fn rank(hash: u64, precision: u32) -> u8 {
     (hash << precision | 1 << (precision - 1)).leading_zeros() as u8 + 1
 }
 
+#[inline]
+pub fn insert_packed(packed: &mut Packed, id: u64) {
+    let hash = hash_id(id);
+    let precision = packed.len().trailing_zeros();
+    packed.raise_one((hash >> (64 - precision)) as usize, rank(hash, precision));
+}
+
 #[inline(always)]
-pub fn insert(registers: &mut [u8], id: u64) {
+fn insert(registers: &mut [u8], id: u64) {
     let (hash, precision) = (hash_id(id), registers.len().trailing_zeros());
     let register = &mut registers[(hash >> (64 - precision)) as usize];
     *register = rank(hash, precision).max(*register);
@@ -37,25 +46,17 @@ pub fn insert_many(level: Level, registers: &mut [u8], ids: &[u64]) {
     });
 }
 
-pub fn merge(level: Level, registers: &mut [u8], other: &[u8]) {
-    dispatch!(level, simd => {
-        for (mine, theirs) in registers.as_chunks_mut().0.iter_mut().zip(other.as_chunks().0) {
-            load(simd, mine).max(load(simd, theirs)).store_array(mine);
-        }
-    });
-}
-
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, registers: &[u8; 64]) -> u8x64<S> {
     u8x64::load_array_ref(simd, registers)
 }
 
-/// The count of the union of two sketches, by the improved estimator of Ertl (arXiv:1702.01284,
+/// The count of a sketch, by the improved estimator of Ertl (arXiv:1702.01284,
 /// section 3), which needs no bias tables. Its correction for saturated registers is left out:
 /// that matters only near 2^64 members.
-pub fn union_count(level: Level, a: &[u8], b: &[u8]) -> Estimate {
-    let m = a.len() as f64;
-    let (powers, zeros) = dispatch!(level, simd => sum_powers(simd, a, b));
+pub fn count(level: Level, registers: &[u8]) -> Estimate {
+    let m = registers.len() as f64;
+    let (powers, zeros) = dispatch!(level, simd => sum_powers(simd, registers));
     let denominator = m * sigma(zeros / m) + powers - zeros;
     let count = m * m / (2.0 * std::f64::consts::LN_2 * (1.0 + 1.079 / m) * denominator);
     // While many registers are zero, the error is that of linear counting.
@@ -64,16 +65,16 @@ pub fn union_count(level: Level, a: &[u8], b: &[u8]) -> Estimate {
     Estimate::normal(count, variance.sqrt())
 }
 
-/// Over the larger register of each pair: the sum of 2^-register, and how many are zero.
+/// The sum of 2^-register, and how many are zero.
 #[inline(always)]
-fn sum_powers<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> (f64, f64) {
+fn sum_powers<S: Simd>(simd: S, registers: &[u8]) -> (f64, f64) {
     const EXPONENT: u32 = 0xff << 23;
     let (mut powers, mut zeros) = (0.0, 0);
     // Short runs keep the byte counters from wrapping and the `f32` sums precise.
-    for (a, b) in a.chunks(64 * 128).zip(b.chunks(64 * 128)) {
+    for run in registers.chunks(64 * 128) {
         let (mut sums, mut run_zeros) = ([f32x16::splat(simd, 0.0); 4], u8x64::splat(simd, 0));
-        for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
-            let registers = load(simd, a).max(load(simd, b));
+        for line in run.as_chunks().0 {
+            let registers = load(simd, line);
             run_zeros -= registers.simd_eq(0).to_vector().cast_unsigned();
             // A float whose exponent field is 127 - r, and nothing else, is 2^-r.
             let exponents: u32x16<S> = (registers ^ 127).bitcast();
@@ -124,13 +125,11 @@ mod tests {
             let zeros = naive.iter().filter(|&&rank| rank == 0).count() as f64;
 
             for level in simd_levels() {
-                let (mut a, mut b) = (vec![0; 1 << precision], vec![0; 1 << precision]);
-                insert_many(level, &mut a, &ids[..ids.len() / 3]);
-                insert_many(level, &mut b, &ids[ids.len() / 3..]);
-                let sums = dispatch!(level, simd => sum_powers(simd, &a, &b));
+                let mut registers = vec![0; 1 << precision];
+                insert_many(level, &mut registers, &ids);
+                assert_eq!(registers, naive, "{level:?}");
+                let sums = dispatch!(level, simd => sum_powers(simd, &registers));
                 assert!((sums.0 / powers - 1.0).abs() < 1e-6 && sums.1 == zeros, "{level:?}");
-                merge(level, &mut a, &b);
-                assert_eq!(a, naive, "{level:?}");
             }
         }
     }

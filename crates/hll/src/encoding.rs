@@ -1,33 +1,33 @@
-//! Version 1: the precision; then 0, the number of tokens and each as a `u32`; or 1 and a byte
-//! for each register.
+//! Versions 1 to 3, one for each [`KeyRule`]: the precision; then 0, the number of tokens and each
+//! as a `u32`; or 1 and a byte for each register.
 
 use cohortkit_core::{
-    Error, Result,
-    encoding::{ensure, open, seal},
+    Error, KeyRule, Result,
+    encoding::{ensure, seal},
 };
+use fearless_simd::Level;
 
-use crate::{Hll, State, sparse::Tokens};
+use crate::{Hll, State, packed::Packed, sparse::Tokens};
 
-const VERSION: u8 = 1;
 const SPARSE: u8 = 0;
 const DENSE: u8 = 1;
 
 pub fn encode(sketch: &Hll) -> Vec<u8> {
-    seal::<Hll>(VERSION, |out| match &sketch.state {
+    seal::<Hll>(sketch.keys as u8, |out| match &sketch.state {
         State::Sparse(tokens) => {
             out.extend([sketch.precision, SPARSE]);
             out.extend((tokens.len() as u64).to_le_bytes());
             out.extend(tokens.0.iter().flat_map(|token| token.to_le_bytes()));
         }
-        State::Dense(registers) => {
+        State::Dense(_) => {
             out.extend([sketch.precision, DENSE]);
-            out.extend(registers);
+            out.extend(sketch.registers());
         }
     })
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Hll> {
-    open(bytes, VERSION, |data| {
+    KeyRule::open(bytes, |keys, data| {
         let empty = Hll::new(data.u8()?).map_err(Error::corrupt)?;
         let state = match data.u8()? {
             SPARSE => {
@@ -45,11 +45,11 @@ pub fn decode(bytes: &[u8]) -> Result<Hll> {
                     (1..=65 - empty.precision).contains(&highest),
                     "a register is out of range",
                 )?;
-                State::Dense(registers.to_vec())
+                State::Dense(Packed::new(Level::new(), registers))
             }
             _ => return Err(Error::corrupt("it is neither sparse nor dense")),
         };
-        Ok(Hll { state, ..empty })
+        Ok(Hll { state, keys, ..empty })
     })
 }
 

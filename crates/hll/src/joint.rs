@@ -4,63 +4,23 @@
 //! about their sizes. Newton's method finds the most likely sizes, and the curvature there gives
 //! the interval.
 
-use std::borrow::Cow;
-
 use cohortkit_core::{Estimate, Z_95};
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use fearless_simd::Level;
 
-use crate::dense::load;
-
-/// More than the highest rank.
-const RANKS: usize = 64;
-
-/// How many registers have each rank.
-pub type Histogram = [u32; RANKS];
+use crate::planes::{Histogram, Planes, RANKS, compare};
 
 type Vector = [f64; 3];
 type Square = [Vector; 3];
 
-const ONLY_A: Vector = [1.0, 0.0, 0.0];
-const ONLY_B: Vector = [0.0, 1.0, 0.0];
-const ALL_A: Vector = [1.0, 0.0, 1.0];
-const ALL_B: Vector = [0.0, 1.0, 1.0];
-
-pub fn histogram(registers: &[u8]) -> Histogram {
-    let mut counts = [0; RANKS];
-    registers.iter().for_each(|&rank| counts[usize::from(rank) % RANKS] += 1);
-    counts
-}
-
-/// The rank of the lower register of each pair, where A's is lower, B's is, and they are equal.
-fn compare(level: Level, a: &[u8], b: &[u8]) -> [Histogram; 3] {
-    // Neighbours count in separate tables, so that an increment seldom waits for the last one.
-    let mut tables = [[0_u32; 256]; 4];
-    dispatch!(level, simd => for (a, b) in a.chunks(1024).zip(b.chunks(1024)) {
-        let mut cases = [[0; 64]; 16];
-        for ((a, b), case) in a.as_chunks().0.iter().zip(b.as_chunks().0).zip(&mut cases) {
-            let (a, b): (u8x64<_>, _) = (load(simd, a), load(simd, b));
-            a.simd_lt(b).select(a, b.simd_lt(a).select(b + 64, a + 128)).store_array(case);
-        }
-        for cases in cases.as_flattened()[..a.len()].as_chunks::<4>().0 {
-            for (table, &case) in tables.iter_mut().zip(cases) {
-                table[usize::from(case)] += 1;
-            }
-        }
-    });
-    let total = |case: usize| tables.iter().map(|table| table[case]).sum();
-    std::array::from_fn(|order| std::array::from_fn(|rank| total(order * RANKS + rank)))
-}
-
 /// One sketch's side of an overlap.
 pub struct Side<'a> {
-    pub registers: Cow<'a, [u8]>,
-    pub histogram: &'a Histogram,
+    pub planes: &'a Planes,
     pub count: f64,
 }
 
 pub fn overlap(level: Level, a: Side, b: Side) -> Estimate {
-    let m = a.registers.len() as f64;
-    let likelihood = Likelihood::new(compare(level, &a.registers, &b.registers), &a, &b);
+    let m = a.planes.len as f64;
+    let likelihood = Likelihood::new(compare(level, a.planes, b.planes), a.planes, b.planes);
     let both = a.count.min(b.count) / 2.0;
     let (rates, variance) =
         likelihood.maximise([a.count - both, b.count - both, both].map(|n| n / m));
@@ -103,16 +63,18 @@ pub fn share_error(parts: Vector, m: f64) -> f64 {
 
 /// The log-likelihood of the three parts' rates: their members for each register.
 struct Likelihood {
-    /// For each rank from 1: A lower, B lower, A higher, B higher, equal.
+    /// For consecutive ranks above 0, the rank's weight and its counts: A lower, B lower, A higher, B higher, equal.
     ranks: Vec<(f64, [f64; 5])>,
     /// What each rate loses through the higher ranks that were not seen.
     slope: Vector,
 }
 
 impl Likelihood {
-    fn new([a_lower, b_lower, equal]: [Histogram; 3], a: &Side, b: &Side) -> Self {
-        let (mut ranks, mut slope) = (Vec::new(), [0.0; 3]);
-        for k in (0..RANKS).filter(|&k| a.histogram[k] + b.histogram[k] > 0) {
+    fn new([a_lower, b_lower, equal]: [Histogram; 3], a: &Planes, b: &Planes) -> Self {
+        let seen = a.lowest.min(b.lowest)..a.highest.max(b.highest) + 1;
+        let mut ranks = Vec::with_capacity(seen.len());
+        let mut slope = [0.0; 3];
+        for k in seen {
             let weight = 1.0 / (1_u64 << k) as f64;
             let lowest = a_lower[k] + b_lower[k] + equal[k];
             for (slope, count) in slope.iter_mut().zip([a.histogram[k], b.histogram[k], lowest]) {
@@ -134,7 +96,7 @@ impl Likelihood {
     fn maximise(&self, mut rates: Vector) -> (Vector, f64) {
         // A rate this small is no member at all.
         const NONE: f64 = 1e-12;
-        let mut variance = f64::INFINITY;
+        let mut last_curvature = [[0.0; 3]; 3];
         for _ in 0..100 {
             let (gradient, mut curvature) = self.derivatives(rates);
             // Near zero a rate's likelihood is a slope, not a peak. The barrier term keeps steps
@@ -146,45 +108,58 @@ impl Likelihood {
             }
             let step = solve(barrier, gradient);
             rates = std::array::from_fn(|i| (rates[i] + step[i]).max(rates[i] / 64.0).max(NONE));
-            variance = solve(curvature, [0.0, 0.0, 1.0])[2];
+            last_curvature = curvature;
             if (0..3).map(|i| (step[i] * gradient[i]).abs()).sum::<f64>() < 1e-6 {
                 break;
             }
         }
+        let variance = solve(last_curvature, [0.0, 0.0, 1.0])[2];
         (rates.map(|rate| if rate <= NONE { 0.0 } else { rate }), variance)
     }
 
     /// The gradient, and the negated Hessian.
     fn derivatives(&self, rates: Vector) -> (Vector, Square) {
-        let (mut gradient, mut curvature) = (self.slope.map(|slope| -slope), [[0.0; 3]; 3]);
-        for &(weight, [a_lower, b_lower, a_higher, b_higher, equal]) in &self.ranks {
-            // The chances that each part has a member of this rank, given none higher.
-            let [a, b, x] = rates.map(|rate| -(-rate * weight).exp_m1());
+        let mut gradient = self.slope.map(|slope| -slope);
+        let mut curvature = [[0.0; 3]; 3];
+        // The chances that each part has a member of a rank, given none higher.
+        let least_weight = self.ranks.last().map_or(0.0, |rank| rank.0);
+        let mut chances = rates.map(|rate| -(-rate * least_weight).exp_m1());
+        for &(weight, [a_lower, b_lower, a_higher, b_higher, equal]) in self.ranks.iter().rev() {
+            let [a, b, x] = chances;
             let either = |p: f64, q: f64| p + q - p * q;
-            // Each term is count × ln(p), where p = 1 - exp(-g) and g has this direction.
-            let mut add = |count: f64, p: f64, direction: Vector| {
-                let first = count * weight * (1.0 - p) / p;
-                for i in 0..3 {
-                    gradient[i] += first * direction[i];
-                    for j in 0..3 {
-                        curvature[i][j] += first * weight / p * direction[i] * direction[j];
-                    }
-                }
-                first
+            // Each term is count × ln(p), where p = 1 - exp(-g). These are its derivatives by g.
+            let term = |count: f64, p: f64| {
+                let scale = weight / p;
+                let first = count * (1.0 - p) * scale;
+                (first, first * scale)
             };
-            add(a_lower, either(a, x), ALL_A);
-            add(b_lower, either(b, x), ALL_B);
-            add(a_higher, a, ONLY_A);
-            add(b_higher, b, ONLY_B);
+            let (all_a, all_a_bend) = term(a_lower, either(a, x));
+            let (all_b, all_b_bend) = term(b_lower, either(b, x));
+            let (only_a, only_a_bend) = term(a_higher, a);
+            let (only_b, only_b_bend) = term(b_higher, b);
             // Equal registers have a common member, or one from each side by chance.
-            let apart = (1.0 - a * b).max(f64::MIN_POSITIVE);
-            let (by_a, by_b) = (b * (1.0 - a) / apart, a * (1.0 - b) / apart);
-            let bend = weight * add(equal, either(a * b, x), [by_a, by_b, 1.0]);
-            let cross = bend * (1.0 - by_a) * (1.0 - by_b);
-            curvature[0][0] += bend * by_a * (1.0 - by_a);
-            curvature[1][1] += bend * by_b * (1.0 - by_b);
-            curvature[0][1] -= cross;
-            curvature[1][0] -= cross;
+            let (tie, tie_bend) = term(equal, either(a * b, x));
+            let per_apart = (1.0 - a * b).max(f64::MIN_POSITIVE).recip();
+            let by_a = b * (1.0 - a) * per_apart;
+            let by_b = a * (1.0 - b) * per_apart;
+            let cross = weight * tie;
+
+            gradient[0] += all_a + only_a + tie * by_a;
+            gradient[1] += all_b + only_b + tie * by_b;
+            gradient[2] += all_a + all_b + tie;
+            curvature[0][0] +=
+                all_a_bend + only_a_bend + by_a * (tie_bend * by_a + cross * (1.0 - by_a));
+            curvature[1][1] +=
+                all_b_bend + only_b_bend + by_b * (tie_bend * by_b + cross * (1.0 - by_b));
+            curvature[2][2] += all_a_bend + all_b_bend + tie_bend;
+            curvature[0][1] += tie_bend * by_a * by_b - cross * (1.0 - by_a) * (1.0 - by_b);
+            curvature[0][2] += all_a_bend + tie_bend * by_a;
+            curvature[1][2] += all_b_bend + tie_bend * by_b;
+            // The next rank down has twice the weight, which squares the chance of no member.
+            chances = chances.map(|chance| chance * (2.0 - chance));
+        }
+        for (row, column) in [(1, 0), (2, 0), (2, 1)] {
+            curvature[row][column] = curvature[column][row];
         }
         (gradient, curvature)
     }
@@ -202,27 +177,4 @@ fn solve(mut matrix: Square, mut vector: Vector) -> Vector {
         }
     }
     std::array::from_fn(|i| vector[i] / matrix[i][i])
-}
-
-#[cfg(test)]
-mod tests {
-    use cohortkit_testkit::{random, simd_levels};
-
-    use super::*;
-
-    #[test]
-    fn comparing_registers_matches_a_naive_loop_at_every_simd_level() {
-        for length in [128, 4096] {
-            let [a, b] = [1, 2]
-                .map(|seed| Vec::from_iter(random(seed).take(length).map(|n| (n % 58) as u8)));
-            let mut naive = [[0; RANKS]; 3];
-            for (a, b) in a.iter().zip(&b) {
-                let order = [a < b, b < a, a == b].iter().position(|&holds| holds).unwrap();
-                naive[order][usize::from(*a.min(b))] += 1;
-            }
-            for level in simd_levels() {
-                assert_eq!(compare(level, &a, &b), naive, "{level:?}");
-            }
-        }
-    }
 }

@@ -1,7 +1,8 @@
 //! A small set, as one 32-bit token for each member: the registers of a sketch of precision 26
 //! that are not zero, with every rank that each has seen.
 
-use cohortkit_core::{Estimate, Z_95, count_common, hash_id};
+use cohortkit_core::{Estimate, Z_95, count_common_by_blocks, hash_id, merge_sorted};
+use fearless_simd::{Level, dispatch, prelude::*, u32x8};
 
 use crate::dense::rank;
 
@@ -12,7 +13,7 @@ const RANK_BITS: u8 = 32 - INDEX_BITS;
 const COLLISION: f64 = 1.0 / (3 << INDEX_BITS) as f64;
 
 /// Distinct tokens, ascending. The high bits of a token are its index and the low bits its rank.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Tokens(pub Vec<u32>);
 
 fn token(id: u64) -> u32 {
@@ -44,24 +45,17 @@ impl Tokens {
         } else {
             let mut tokens: Vec<u32> = ids.iter().copied().map(token).collect();
             tokens.sort_unstable();
+            tokens.dedup();
             self.merge(&tokens);
         }
     }
 
-    /// Adds ascending tokens.
+    /// Adds strictly ascending tokens.
     pub fn merge(&mut self, tokens: &[u32]) {
-        self.0.extend(tokens);
-        self.0.sort();
-        self.0.dedup();
+        self.0 = merge_sorted(&self.0, tokens);
     }
 
-    /// The registers that the same ids would have left in a dense sketch.
-    pub fn to_registers(&self, precision: u8) -> Vec<u8> {
-        let mut registers = vec![0; 1 << precision];
-        self.raise(&mut registers);
-        registers
-    }
-
+    /// Raises registers to what the same ids would have left in them.
     pub fn raise(&self, registers: &mut [u8]) {
         let spare_bits = u32::from(INDEX_BITS) - registers.len().ilog2();
         for (index, rank) in self.0.iter().copied().map(parts) {
@@ -75,20 +69,35 @@ impl Tokens {
         }
     }
 
-    pub fn count(&self) -> Estimate {
-        let len = self.len() as f64;
-        let hidden = len * (len - 1.0).max(0.0) / 2.0 * COLLISION;
-        Estimate::new(len + hidden, len, len + at_most(hidden))
+    /// The number of tokens that both have.
+    pub fn common(&self, other: &Self) -> usize {
+        dispatch!(Level::new(), simd => {
+            count_common_by_blocks(&self.0, &other.0, #[inline(always)] |mine, theirs| {
+                let tokens = u32x8::load_array_ref(simd, mine);
+                let mut found = tokens.simd_eq(theirs[0]);
+                for &token in &theirs[1..] {
+                    found |= tokens.simd_eq(token);
+                }
+                found.to_bitmask().count_ones()
+            })
+        })
     }
 
     pub fn overlap(&self, other: &Self) -> Estimate {
-        let common = count_common(&self.0, &other.0);
+        let common = self.common(other);
         // Collisions pair up members of one set alone, and hide members of both.
         let pairs = ((self.len() - common) as f64) * ((other.len() - common) as f64) * COLLISION;
         let common = common as f64;
         let hidden = common * (common - 1.0).max(0.0) / 2.0 * COLLISION;
         Estimate::new(common + hidden - pairs, common - at_most(pairs), common + at_most(hidden))
     }
+}
+
+/// The size of a set that has this many tokens.
+pub fn count(tokens: usize) -> Estimate {
+    let len = tokens as f64;
+    let hidden = len * (len - 1.0).max(0.0) / 2.0 * COLLISION;
+    Estimate::new(len + hidden, len, len + at_most(hidden))
 }
 
 /// An upper 97.5% limit on rare events with this mean.

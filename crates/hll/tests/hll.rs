@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasherDefault, DefaultHasher};
 
-use cohortkit_hll::{Cohort, Error, Estimate, Hll};
+use cohortkit_hll::{Cohort, Error, Estimate, Hll, Row};
 use cohortkit_testkit::{Accuracy, Overlap, check_cohort, check_fixture};
 use hyperloglogplus::{HyperLogLog, HyperLogLogPlus};
 
@@ -21,6 +21,11 @@ fn conforms() {
     for precision in [7, 11, 14] {
         check_cohort(&Hll::new(precision).unwrap());
     }
+}
+
+#[test]
+fn takes_keys_as_they_are() {
+    cohortkit_testkit::check_keys(&Hll::default());
 }
 
 #[test]
@@ -79,10 +84,10 @@ fn is_as_accurate_as_hyperloglogplus() {
 
 #[test]
 fn is_small_while_the_set_is_small() {
-    for (members, bytes) in [(0, 0), (100, 400), (1_000_000, 16_384)] {
+    for (members, bytes) in [(0, 0..=0), (100, 400..=400), (1_000_000, 8192..=8320)] {
         let mut sketch = sketch(14, 0..members);
         sketch.compact();
-        assert_eq!(sketch.bytes(), bytes);
+        assert!(bytes.contains(&sketch.bytes()), "{}", sketch.bytes());
     }
 }
 
@@ -93,7 +98,19 @@ fn the_state_does_not_depend_on_order_or_on_merging() {
         merged.union_with(&sketch(10, split..split * 2)).unwrap();
         let mut one_by_one = Hll::new(10).unwrap();
         (0..split * 2).for_each(|id| one_by_one.insert(id));
+        assert_eq!(merged, one_by_one, "{split}");
         assert!(merged.encode() == one_by_one.encode(), "{split}");
+    }
+}
+
+#[test]
+fn a_matrix_has_each_pairs_own_overlap() {
+    let sketches = Vec::from_iter((0..40).map(|n| sketch(10, n * 100..n * 100 + n * n * 5)));
+    let columns = Vec::from_iter(&sketches);
+    let matrix = Hll::overlaps(&Row::triangle(&sketches, 40), &columns).unwrap();
+    for (row, column) in (0..40).flat_map(|row| (0..40).map(move |column| (row, column))) {
+        let expected = (row <= column).then(|| joint(&sketches[row], &sketches[column]));
+        assert_eq!(matrix.get(row, column), expected);
     }
 }
 

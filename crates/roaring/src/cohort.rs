@@ -1,47 +1,55 @@
-use std::borrow::Cow;
+use cohortkit_bits::count_steps;
+use cohortkit_core::{
+    Capabilities, Cohort, IdSpace, Matrix, Result, Row,
+    exact::{CountSteps, SetOperation},
+};
 
-use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Result};
-use roaring::RoaringBitmap;
-
-use crate::{Roaring, encoding, halves};
+use crate::{
+    Roaring,
+    container::{Container, IDS},
+    encoding, high_half, matrix,
+    part::{Part, span},
+};
 
 impl Cohort for Roaring {
     const CAPABILITIES: Capabilities = Capabilities::exact("roaring", IdSpace::Dense);
 
+    const COUNT_STEPS: Option<CountSteps<Self>> =
+        Some(|steps| count_steps(steps, Self::containers));
+
+    cohortkit_core::exact_cohort_methods!();
+
     fn insert_many(&mut self, ids: &[u64]) {
-        let mut ids = Cow::Borrowed(ids);
-        if !ids.is_sorted_by_key(|id| id >> 32) {
-            ids.to_mut().sort_unstable();
+        let Some(span) = span(ids) else { return };
+        let high = high_half(*span.start());
+        if high == high_half(*span.end()) {
+            return self.part_mut(high).insert_many(ids, span);
         }
-        for group in by_high_half(&ids) {
-            let part = self.parts.entry(halves(group[0]).0).or_default();
-            let lows = group.iter().map(|&id| halves(id).1);
-            // A merge rewrites each container that it touches, which only a large batch repays.
-            if group.len() < 16 || (group.len() as u64) < part.len() / 1024 {
-                part.extend(lows);
-            } else {
-                *part |= bitmap_of(lows);
+        let mut ids = ids.to_vec();
+        ids.sort_unstable();
+        for ids in ids.chunk_by(|&a, &b| high_half(a) == high_half(b)) {
+            self.part_mut(high_half(ids[0])).insert_many(ids, ids[0]..=ids[ids.len() - 1]);
+        }
+    }
+
+    fn insert_bits(&mut self, words: &[u64]) -> Result<()> {
+        const WORDS: usize = IDS / 64;
+        for (high, words) in (0..=u32::MAX).zip(words.chunks(WORDS << 16)) {
+            let tiles = (0..=u16::MAX).zip(words.chunks(WORDS));
+            let used = tiles.filter(|(_, words)| words.iter().any(|&word| word != 0));
+            let containers = used.map(|(key, words)| Container::of_words(key, words)).collect();
+            let added = Part { containers };
+            if !added.is_empty() {
+                self.part_mut(high).combine(SetOperation::Union, &added);
             }
-        }
-    }
-
-    fn count(&self) -> Estimate {
-        Estimate::exact(self.len())
-    }
-
-    fn union_with(&mut self, other: &Self) -> Result<()> {
-        for (&high, part) in &other.parts {
-            *self.parts.entry(high).or_default() |= part;
         }
         Ok(())
     }
 
     fn bytes(&self) -> usize {
-        // A container's header takes 40 bytes here and 8 when serialized.
-        let bytes = |part: &RoaringBitmap| {
-            part.serialized_size() + 32 * (part.statistics().n_containers as usize + 1)
-        };
-        self.parts.values().map(bytes).sum()
+        // The tree's nodes are about half full.
+        let tree = 2 * self.upper.len() * size_of::<(u32, Part)>();
+        tree + self.parts().map(|(_, part)| part.bytes()).sum::<usize>()
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -53,45 +61,21 @@ impl Cohort for Roaring {
     }
 
     fn compact(&mut self) {
-        for part in self.parts.values_mut() {
-            part.optimize();
-            // A copy has no spare capacity.
-            *part = part.clone();
-        }
+        self.lowest.compact();
+        self.upper.values_mut().for_each(Part::compact);
     }
 
-    fn overlap(&self, other: &Self) -> Result<Estimate> {
-        let common = |(high, part)| Some(other.parts.get(high)?.intersection_len(part));
-        Ok(Estimate::exact(self.parts.iter().filter_map(common).sum()))
-    }
-
-    fn intersect_with(&mut self, other: &Self) -> Result<()> {
-        self.parts.retain(|high, part| {
-            *part &= other.parts.get(high).unwrap_or(&RoaringBitmap::new());
-            !part.is_empty()
-        });
-        Ok(())
-    }
-
-    fn difference_with(&mut self, other: &Self) -> Result<()> {
-        self.parts.retain(|high, part| {
-            other.parts.get(high).into_iter().for_each(|other| *part -= other);
-            !part.is_empty()
-        });
-        Ok(())
-    }
-
-    fn contains_many(&self, ids: &[u64]) -> Result<Vec<bool>> {
-        Ok(ids.iter().map(|&id| self.contains(id)).collect())
+    fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {
+        matrix::overlaps(rows, columns)
     }
 
     fn test_and_add(&mut self, ids: &[u64]) -> Result<Vec<bool>> {
-        let mut are_new = Vec::with_capacity(ids.len());
-        for group in by_high_half(ids) {
-            let part = self.parts.entry(halves(group[0]).0).or_default();
-            are_new.extend(group.iter().map(|&id| part.insert(halves(id).1)));
-        }
-        Ok(are_new)
+        Ok(match span(ids) {
+            Some(span) if high_half(*span.start()) == high_half(*span.end()) => {
+                self.part_mut(high_half(*span.start())).test_and_add(ids, span)
+            }
+            _ => ids.iter().map(|&id| self.insert(id)).collect(),
+        })
     }
 
     fn remove_many(&mut self, ids: &[u64]) -> Result<()> {
@@ -102,26 +86,4 @@ impl Cohort for Roaring {
     fn members(&self) -> Result<Vec<u64>> {
         Ok(self.iter().collect())
     }
-}
-
-/// Runs of ids that belong to one part.
-fn by_high_half(ids: &[u64]) -> impl Iterator<Item = &[u64]> {
-    ids.chunk_by(|a, b| a >> 32 == b >> 32)
-}
-
-/// Out of order, each id would shift half of its container. So ids are sorted first, or where they
-/// lie close enough, set as plain bits, which is several times faster.
-fn bitmap_of(ids: impl ExactSizeIterator<Item = u32> + Clone) -> RoaringBitmap {
-    let (low, high) =
-        ids.clone().fold((u32::MAX, 0), |(low, high), id| (low.min(id), high.max(id)));
-    let first = low / 64 * 64;
-    if high < u32::MAX - 64 && (high - first) as usize / 256 < ids.len() {
-        let mut bits = vec![0_u8; (high - first) as usize / 8 + 1];
-        ids.for_each(|id| bits[(id - first) as usize / 8] |= 1 << (id % 8));
-        return RoaringBitmap::from_lsb0_bytes(first, &bits);
-    }
-    let mut ids = Vec::from_iter(ids);
-    ids.sort_unstable();
-    ids.dedup();
-    RoaringBitmap::from_sorted_iter(ids).expect("sorted and distinct")
 }

@@ -1,17 +1,17 @@
-//! Version 1: the portable 64-bit format.
+//! Version 1: the portable 64-bit format, which is the number of parts, then each one's high half
+//! and its 32-bit form.
 
 use cohortkit_core::{
     Error, Result,
     encoding::{Reader, ensure, open, seal},
 };
-use roaring::RoaringBitmap;
 
-use crate::Roaring;
+use crate::{Roaring, portable};
 
 const VERSION: u8 = 1;
 
 pub fn encode(set: &Roaring) -> Vec<u8> {
-    seal::<Roaring>(VERSION, |out| out.extend(set.to_portable64()))
+    seal::<Roaring>(VERSION, |out| write_parts(set, out))
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Roaring> {
@@ -21,21 +21,27 @@ pub fn decode(bytes: &[u8]) -> Result<Roaring> {
 impl Roaring {
     /// Writes the portable format's 64-bit extension.
     pub fn to_portable64(&self) -> Vec<u8> {
-        let mut out = (self.parts.len() as u64).to_le_bytes().to_vec();
-        for (high, part) in &self.parts {
-            out.extend(high.to_le_bytes());
-            write_part(part, &mut out);
-        }
+        let mut out = Vec::new();
+        write_parts(self, &mut out);
         out
     }
 
     /// Writes the portable 32-bit format. Fails if an id does not fit in 32 bits.
+    ///
+    /// ```
+    /// use cohortkit_roaring::Roaring;
+    ///
+    /// let bytes = Roaring::from([1, 2, 300]).to_portable32()?;
+    /// assert_eq!(Roaring::from_portable32(&bytes)?.max(), Some(300));
+    /// assert!(Roaring::from([1 << 32]).to_portable32().is_err());
+    /// # Ok::<(), cohortkit_roaring::Error>(())
+    /// ```
     pub fn to_portable32(&self) -> Result<Vec<u8>> {
-        if self.parts.keys().any(|&high| high > 0) {
+        if !self.upper.is_empty() {
             return Err(Error::Invalid("the set has ids past 32 bits: use to_portable64".into()));
         }
         let mut out = Vec::new();
-        write_part(self.parts.get(&0).unwrap_or(&RoaringBitmap::new()), &mut out);
+        portable::write(&self.lowest, &mut out);
         Ok(out)
     }
 
@@ -46,31 +52,31 @@ impl Roaring {
 
     /// Reads and validates the portable 32-bit format.
     pub fn from_portable32(bytes: &[u8]) -> Result<Self> {
-        Ok(Self::from_parts([(0, Reader::read_all(bytes, read_part)?)]))
-    }
-
-    fn from_parts(parts: impl IntoIterator<Item = (u32, RoaringBitmap)>) -> Self {
-        Self { parts: parts.into_iter().filter(|(_, part)| !part.is_empty()).collect() }
+        Ok(Self { lowest: Reader::read_all(bytes, portable::read)?, ..Self::default() })
     }
 }
 
-fn write_part(part: &RoaringBitmap, out: &mut Vec<u8>) {
-    part.serialize_into(out).expect("writing to a Vec cannot fail");
-}
-
-fn read_part(data: &mut Reader) -> Result<RoaringBitmap> {
-    let part = RoaringBitmap::deserialize_from(data).map_err(Error::corrupt)?;
-    part.internal_validate().map_err(Error::corrupt)?;
-    Ok(part)
+fn write_parts(set: &Roaring, out: &mut Vec<u8>) {
+    let parts = || set.parts().filter(|(_, part)| !part.is_empty());
+    out.extend((parts().count() as u64).to_le_bytes());
+    for (high, part) in parts() {
+        out.extend(high.to_le_bytes());
+        portable::write(part, out);
+    }
 }
 
 fn read_parts(data: &mut Reader) -> Result<Roaring> {
-    let mut parts = Vec::new();
+    let mut set = Roaring::new();
+    let mut previous = None;
     for _ in 0..data.u64()? {
-        parts.push((u32::from_le_bytes(data.arrays(1)?[0]), read_part(data)?));
+        let high = portable::read_u32(data)?;
+        ensure(previous.replace(high) < Some(high), "the high halves are out of order")?;
+        let part = portable::read(data)?;
+        if !part.is_empty() {
+            *set.part_mut(high) = part;
+        }
     }
-    ensure(parts.is_sorted_by(|a, b| a.0 < b.0), "the high halves are out of order")?;
-    Ok(Roaring::from_parts(parts))
+    Ok(set)
 }
 
 #[cfg(feature = "serde")]

@@ -1,11 +1,17 @@
 //! Roaring against the oracle, and against the portable format's published vectors.
 
 use cohortkit_roaring::{Cohort, Roaring};
-use cohortkit_testkit::{check_cohort, check_fixture, dataset};
+use cohortkit_testkit::{check_cohort, check_fixture, dataset, shapes};
+use roaring::RoaringTreemap;
 
 #[test]
 fn conforms() {
     check_cohort(&Roaring::new());
+}
+
+#[test]
+fn acts_as_a_standard_set() {
+    cohortkit_testkit::check_set_api!(Roaring);
 }
 
 #[test]
@@ -19,6 +25,31 @@ fn the_32_bit_format_refuses_larger_ids_and_stray_bytes() {
     let empty = Roaring::new().to_portable32().unwrap();
     assert_eq!(Roaring::from_portable32(&empty), Ok(Roaring::new()));
     assert!(Roaring::from_portable32(&[&empty[..], &[0]].concat()).is_err());
+}
+
+#[test]
+fn writes_the_same_bytes_as_roaring_rs_and_reads_them() {
+    for members in shapes() {
+        let mut ours = Roaring::from_iter(&members);
+        let mut theirs = RoaringTreemap::from_iter(members.iter().copied());
+        for _ in ["as built", "compacted"] {
+            let mut bytes = Vec::new();
+            theirs.serialize_into(&mut bytes).unwrap();
+            assert!(ours.to_portable64() == bytes);
+            let read = Roaring::from_portable64(&bytes).unwrap();
+            assert!(read.iter().rev().eq(members.iter().rev().copied()));
+            ours.compact();
+            theirs.optimize();
+        }
+    }
+}
+
+#[test]
+fn a_range_of_billions_takes_megabytes() {
+    let mut set = Roaring::new();
+    assert_eq!(set.insert_range(5..5_000_000_000), 4_999_999_995);
+    assert!(set.bytes() < 6_000_000, "{}", set.bytes());
+    assert_eq!(Roaring::decode(&set.encode()).unwrap().max(), Some(4_999_999_999));
 }
 
 fn vector(name: &str) -> Vec<u8> {

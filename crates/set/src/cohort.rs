@@ -1,21 +1,14 @@
-use cohortkit_core::{Capabilities, Cohort, Estimate, IdSpace, Matrix, Result, Row};
+use cohortkit_core::{Capabilities, Cohort, IdSpace, Matrix, Result, Row};
 
 use crate::{IdSet, encoding, matrix};
 
 impl Cohort for IdSet {
     const CAPABILITIES: Capabilities = Capabilities::exact("set", IdSpace::Any);
 
+    cohortkit_core::exact_cohort_methods!();
+
     fn insert_many(&mut self, ids: &[u64]) {
         self.0.extend(ids);
-    }
-
-    fn count(&self) -> Estimate {
-        Estimate::exact(self.len())
-    }
-
-    fn union_with(&mut self, other: &Self) -> Result<()> {
-        self.0.extend(&other.0);
-        Ok(())
     }
 
     fn bytes(&self) -> usize {
@@ -34,26 +27,8 @@ impl Cohort for IdSet {
         self.0.shrink_to_fit();
     }
 
-    fn overlap(&self, other: &Self) -> Result<Estimate> {
-        Ok(Estimate::exact(self.0.intersection(&other.0).count() as u64))
-    }
-
     fn overlaps(rows: &[Row<&Self>], columns: &[&Self]) -> Result<Matrix> {
         matrix::overlaps(rows, columns)
-    }
-
-    fn intersect_with(&mut self, other: &Self) -> Result<()> {
-        self.0 &= &other.0;
-        Ok(())
-    }
-
-    fn difference_with(&mut self, other: &Self) -> Result<()> {
-        self.0 -= &other.0;
-        Ok(())
-    }
-
-    fn contains_many(&self, ids: &[u64]) -> Result<Vec<bool>> {
-        Ok(ids.iter().map(|&id| self.contains(id)).collect())
     }
 
     fn test_and_add(&mut self, ids: &[u64]) -> Result<Vec<bool>> {

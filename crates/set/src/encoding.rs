@@ -21,7 +21,7 @@ pub fn decode(bytes: &[u8]) -> Result<IdSet> {
         let count = data.u64()?;
         let ids = data.arrays(count)?.iter().copied().map(u64::from_le_bytes);
         ensure(ids.clone().is_sorted_by(|a, b| a < b), "the ids are out of order")?;
-        Ok(ids.collect())
+        Ok(IdSet(ids.collect()))
     })
 }
 

@@ -1,11 +1,16 @@
 //! The set against the oracle.
 
-use cohortkit_set::IdSet;
+use cohortkit_set::{Cohort, IdSet, Row};
 use cohortkit_testkit::{check_cohort, check_fixture};
 
 #[test]
 fn conforms() {
     check_cohort(&IdSet::new());
+}
+
+#[test]
+fn acts_as_a_standard_set() {
+    cohortkit_testkit::check_set_api!(IdSet);
 }
 
 #[test]
@@ -21,8 +26,6 @@ fn survives_serde() {
 
 #[test]
 fn a_matrix_is_right_whether_or_not_its_rows_have_members_in_common() {
-    use cohortkit_core::{Cohort, Row};
-
     // Column `c` has one id in every `c + 2`, so it is small beside the rows that it meets.
     let columns = Vec::from_iter((0..60).map(|c| IdSet::from_iter((0..6000).step_by(c + 2))));
     for row_length in [100, 150] {

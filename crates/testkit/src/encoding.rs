@@ -43,12 +43,29 @@ pub fn check_usable<C: Cohort>(mut altered: C, sound: &C, ids: &[u64]) {
 }
 
 /// Checks that `fixture`, which an earlier release wrote from `empty` with `ids` inserted, still
-/// opens whole, and that the same ids still hash and encode to the same bytes.
+/// opens whole, and that the same ids still hash and encode to the same bytes. Only the number of
+/// the version may differ.
 pub fn check_fixture<C: Cohort>(fixture: &[u8], mut empty: C, ids: impl IntoIterator<Item = u64>) {
     let ids = Vec::from_iter(ids);
-    assert_count(C::decode(fixture).unwrap().count(), ids.len(), C::CAPABILITIES.exact);
+    let opened = C::decode(fixture).unwrap();
+    assert_count(opened.count(), ids.len(), C::CAPABILITIES.exact);
+    assert!(opened.encode() == fixture, "opening and storing it changes it");
     empty.insert_many(&ids);
-    assert!(empty.encode() == fixture, "the format has changed: give it a new version");
+    let encoded = with_version::<C>(&empty.encode(), fixture[version_position::<C>()]);
+    assert!(encoded == fixture, "the format has changed: give it a new version");
+}
+
+/// The version follows the magic bytes, the name's length and the name.
+fn version_position<C: Cohort>() -> usize {
+    5 + C::CAPABILITIES.backend.len()
+}
+
+/// An encoded cohort with the same data, marked as of another version.
+pub fn with_version<C: Cohort>(encoded: &[u8], version: u8) -> Vec<u8> {
+    let mut bytes = encoded[..encoded.len() - 8].to_vec();
+    bytes[version_position::<C>()] = version;
+    bytes.extend(xxh3_64(&bytes).to_le_bytes());
+    bytes
 }
 
 /// Checks that a cohort survives serde, and that damage is an error there too.

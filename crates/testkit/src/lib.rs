@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod encoding;
+mod exact;
+mod keys;
 mod operations;
 mod servers;
 mod store;
@@ -9,9 +11,11 @@ mod store;
 use std::{collections::BTreeSet, fmt::Debug, path::PathBuf};
 
 pub use accuracy::{Accuracy, Overlap};
-use cohortkit_core::{Cohort, Estimate, MemoryStore};
+use cohortkit_core::{Cohort, Estimate, MemoryStore, Operation};
 pub use encoding::{check_fixture, check_serde, check_usable};
+pub use exact::shapes;
 use fearless_simd::Level;
+pub use keys::{RELEASED_KEYS, check_keys, released_sketch};
 pub use operations::{Step, check_steps};
 use proptest::{
     prelude::*,
@@ -28,6 +32,9 @@ pub use store::check_store;
 pub fn check_cohort<C: Cohort>(empty: &C) {
     operations::check(empty);
     encoding::check_damage(empty);
+    if C::CAPABILITIES.exact && Operation::ALL.iter().all(|&it| C::CAPABILITIES.supports(it)) {
+        exact::check(empty);
+    }
     check_store(|| {
         let empty = empty.clone();
         Box::new(MemoryStore::new(move || Ok(empty.clone())))

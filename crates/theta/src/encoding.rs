@@ -1,24 +1,23 @@
-//! Version 1: `k` as a `u64`, then an ordered compact sketch in DataSketches' own format.
+//! Versions 1 to 3, one for each [`KeyRule`]: `k` as a `u64`, then an ordered compact sketch in
+//! DataSketches' own format.
 
 use cohortkit_core::{
-    Error, Result,
-    encoding::{ensure, open, seal},
+    Error, KeyRule, Result,
+    encoding::{ensure, seal},
 };
 use datasketches::theta::CompactThetaSketch;
 
 use crate::Theta;
 
-const VERSION: u8 = 1;
-
 pub fn encode(sketch: &Theta) -> Vec<u8> {
-    seal::<Theta>(VERSION, |out| {
+    seal::<Theta>(sketch.keys as u8, |out| {
         out.extend(u64::from(sketch.k()).to_le_bytes());
         out.extend(sketch.snapshot().serialize());
     })
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Theta> {
-    open(bytes, VERSION, |data| {
+    KeyRule::open(bytes, |keys, data| {
         let k = u32::try_from(data.u64()?).map_err(Error::corrupt)?;
         let empty = Theta::new(k).map_err(Error::corrupt)?;
         let (settled, rest) =
@@ -26,7 +25,7 @@ pub fn decode(bytes: &[u8]) -> Result<Theta> {
         ensure(rest.is_empty(), "there are bytes after the sketch")?;
         ensure(settled.is_ordered(), "the hashes are out of order")?;
         ensure(settled.num_retained() <= k as usize, "there are more than k hashes")?;
-        Ok(Theta { settled, ..empty })
+        Ok(Theta { settled, keys, ..empty })
     })
 }
 

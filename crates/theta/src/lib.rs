@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![warn(missing_debug_implementations)]
 
 mod cohort;
 mod encoding;
@@ -6,15 +7,26 @@ mod sample;
 
 use std::borrow::Cow;
 
-pub use cohortkit_core::{Cohort, Error, Estimate, Id, Result};
+pub use cohortkit_core::{Cohort, Error, Estimate, Id, Matrix, Result, Row, SketchKey};
+use cohortkit_core::{KeyRule, insert_all};
 use datasketches::theta::{
     CompactThetaSketch, ThetaSketch, ThetaSketchBuilder, ThetaSketchView, ThetaUnionBuilder,
 };
 
-/// A Theta sketch. [`Cohort`] has the batch and set operations.
-#[derive(Debug, Clone)]
+/// A Theta sketch. [`Cohort`] has its count, set operations and encoding.
+///
+/// ```
+/// use cohortkit_theta::{Cohort, Theta};
+///
+/// let mut only_ios: Theta = ["ada", "grace", "edsger"].into_iter().collect();
+/// only_ios.difference_with(&Theta::from_iter(["grace"]))?;
+/// assert_eq!(only_ios.count().value, 2.0);
+/// # Ok::<(), cohortkit_theta::Error>(())
+/// ```
+#[derive(Clone)]
 pub struct Theta {
     lg_k: u8,
+    keys: KeyRule,
     /// Ordered, with at most `k` hashes. The library cannot add to this form.
     settled: CompactThetaSketch,
     /// The ids inserted since `settled` was made.
@@ -35,7 +47,7 @@ impl Theta {
             return Err(Error::Invalid(cause));
         }
         let lg_k = k.ilog2() as u8;
-        Ok(Self { lg_k, settled: union(lg_k, []), recent: None })
+        Ok(Self { lg_k, keys: KeyRule::default(), settled: union(lg_k, []), recent: None })
     }
 
     /// The most hashes that it samples.
@@ -43,9 +55,9 @@ impl Theta {
         1 << self.lg_k
     }
 
-    /// Adds an integer or text id.
-    pub fn insert<'a>(&mut self, id: impl Into<Id<'a>>) {
-        self.insert_many(&[id.into().fingerprint()]);
+    /// Adds a key.
+    pub fn insert(&mut self, key: impl SketchKey) {
+        self.insert_many(&[self.keys.fingerprint(&key)]);
     }
 
     fn recent(&mut self) -> &mut ThetaSketch {
@@ -69,7 +81,11 @@ impl Theta {
         combine: impl FnOnce(&CompactThetaSketch, &CompactThetaSketch) -> CompactThetaSketch,
     ) -> Result<()> {
         Error::unless_equal("k", self.k(), other.k())?;
-        self.settled = combine(&self.snapshot(), &other.snapshot());
+        let mine = self.snapshot();
+        let theirs = other.snapshot();
+        let keys = self.keys.merged(mine.is_empty(), other.keys, theirs.is_empty());
+        self.settled = combine(&mine, &theirs);
+        self.keys = keys;
         self.recent = None;
         Ok(())
     }
@@ -84,5 +100,36 @@ fn union<const N: usize>(lg_k: u8, sketches: [ThetaSketchView; N]) -> CompactThe
 impl Default for Theta {
     fn default() -> Self {
         Self::new(Self::DEFAULT_K).expect(CHECKED)
+    }
+}
+
+/// Sketches are equal if they have one size and the same sample.
+impl PartialEq for Theta {
+    fn eq(&self, other: &Self) -> bool {
+        self.keys == other.keys && sample::Sample::of(self) == sample::Sample::of(other)
+    }
+}
+
+impl Eq for Theta {}
+
+impl<K: SketchKey> Extend<K> for Theta {
+    fn extend<I: IntoIterator<Item = K>>(&mut self, keys: I) {
+        let rule = self.keys;
+        insert_all(self, keys.into_iter().map(|key| rule.fingerprint(&key)));
+    }
+}
+
+/// Collects keys into a sketch of the default size.
+impl<K: SketchKey> FromIterator<K> for Theta {
+    fn from_iter<I: IntoIterator<Item = K>>(keys: I) -> Self {
+        let mut sketch = Self::default();
+        sketch.extend(keys);
+        sketch
+    }
+}
+
+impl std::fmt::Debug for Theta {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Theta(k {}, {})", self.k(), self.count())
     }
 }

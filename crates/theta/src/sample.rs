@@ -5,6 +5,7 @@ use cohortkit_core::{Error, Estimate, Result, count_common};
 use crate::Theta;
 
 /// The hashes of a set that fall below a threshold, ascending.
+#[derive(PartialEq)]
 pub struct Sample {
     k: u32,
     hashes: Vec<u64>,

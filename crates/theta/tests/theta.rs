@@ -10,6 +10,11 @@ fn conforms() {
 }
 
 #[test]
+fn takes_keys_as_they_are() {
+    cohortkit_testkit::check_keys(&Theta::default());
+}
+
+#[test]
 fn opens_version_1() {
     check_fixture(include_bytes!("fixtures/v1.bin"), Theta::new(64).unwrap(), 0..5000);
 }

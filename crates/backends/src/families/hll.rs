@@ -74,7 +74,9 @@ impl Model for HllModel {
                 // Redis's sparse form takes about two bytes a member, and room to grow into.
                 _ if self.is_native && members < 1650.0 => 24.0 + 3.0 * members,
                 _ if self.is_native => 12_304.0,
-                Medium::Heap => ours,
+                Medium::Heap if self.is_tokens(members) => ours,
+                // On the heap a register takes four bits.
+                Medium::Heap => self.registers / 2.0,
                 Medium::File | Medium::Redis => ENVELOPE + ours,
             }
         })

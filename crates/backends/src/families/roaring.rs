@@ -55,8 +55,9 @@ impl Model for RoaringModel {
             Medium::File => FILE_CHUNK,
             Medium::Redis => REDIS_CHUNK,
             Medium::Heap => {
-                let header = medium.value_of(set.count() * numbering.share_kept, |_| 320.0);
-                return header + 40.0 * containers + content;
+                // Its own fields are a little larger than the other cohorts'.
+                let header = medium.value_of(set.count() * numbering.share_kept, |_| 36.0);
+                return header + 32.0 * containers + content;
             }
         };
         // Each chunk gets its share of the containers and of their headers.

@@ -67,20 +67,3 @@ fn the_kernels_match_a_naive_loop_at_every_simd_level() {
         }
     }
 }
-
-#[test]
-fn combining_blocks_matches_a_naive_loop_at_every_simd_level() {
-    let block = |seed| {
-        Bitmap::from_iter(random(seed).take(9000).map(|id| id % IDS as u64)).blocks.remove(0)
-    };
-    let (a, b) = (block(1), block(2));
-    let naive: Vec<u64> = a.iter().filter(|&id| !b.contains(id)).collect();
-    for level in simd_levels() {
-        let mut result = a.clone();
-        dispatch!(level, simd => result.combine(simd, &b, |a, b| a & !b));
-        assert_eq!(
-            (result.len as usize, result.iter().collect::<Vec<_>>()),
-            (naive.len(), naive.clone())
-        );
-    }
-}

@@ -5,6 +5,13 @@ use crate::{
 
 /// A list of ids that owns their text, with no allocation for each. A list of only integers or
 /// only UUIDs takes 8 or 16 bytes an id.
+///
+/// ```
+/// use cohortkit_core::{Id, Ids};
+///
+/// let users = Ids::from_iter(["ada", "17850.0"]);
+/// assert_eq!(users.get(1), Some(Id::Integer(17_850)));
+/// ```
 #[derive(Debug, Clone)]
 pub struct Ids(Layout);
 

@@ -12,6 +12,14 @@ const DIRECT_LIMIT: u64 = u64::MAX - Dictionary::CAPACITY as u64;
 /// stand for themselves, and every other id is numbered by a dictionary from the end of that
 /// range, so the two never collide. For a [`Sample`], its users are numbered from 0 by a dictionary
 /// of their hashes, and everyone else is [`Sample::OUTSIDE`].
+///
+/// ```
+/// use cohortkit_core::{IdMap, Ids};
+///
+/// let users = Ids::from_iter(["7", "ada", "5000", "ada"]);
+/// assert_eq!(IdMap::direct(0..100).resolve(&users)?, [7, 100, 101, 100]);
+/// # Ok::<(), cohortkit_core::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct IdMap(Mapping);
 
@@ -87,6 +95,7 @@ impl IdMap {
     }
 
     /// The same for a [`direct_range`](Self::direct_range) and a dictionary that are kept elsewhere.
+    #[doc(hidden)]
     pub fn resolve_by(
         direct: Option<&Range<u64>>,
         users: &Ids,

@@ -14,3 +14,5 @@ pub use id::{Id, hash_id};
 pub use map::IdMap;
 pub use spelling::AmbiguousId;
 pub use user::UserId;
+
+pub(crate) use spelling::split_zero_fraction;

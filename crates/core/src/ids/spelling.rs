@@ -56,7 +56,7 @@ pub fn normalize(text: &[u8]) -> (Id<'_>, Option<AmbiguousId>) {
 }
 
 /// Splits a number such as `17850.00` into its whole part and the count of zeros after the point.
-fn split_zero_fraction(text: &[u8]) -> Option<(&[u8], usize)> {
+pub fn split_zero_fraction(text: &[u8]) -> Option<(&[u8], usize)> {
     let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
     let whole = text[..text.len() - zeros].strip_suffix(b".")?;
     let digits = whole.strip_prefix(b"-").unwrap_or(whole);
