@@ -1,5 +1,6 @@
 //! The workloads and the peers that the benchmarks and the reports share.
 
+pub mod hll_sizes;
 pub mod peers;
 mod sets;
 mod timing;

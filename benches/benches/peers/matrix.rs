@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use cohortkit_benches::{Group, Sets, peers::ExactSet};
 use cohortkit_bitmap::{Bitmap, Cohort, Row};
 use cohortkit_compare::{IdKind, Workload};
+use cohortkit_roaring::Roaring;
 use criterion::Criterion;
 
 /// A peer counts cell by cell. Which loop is best outermost depends on the peer and the ids, so
@@ -40,18 +41,26 @@ fn peer<S: ExactSet>(group: &mut Group, sets: &LazyCell<Sets, impl FnOnce() -> S
     }
 }
 
-fn ours(group: &mut Group, sets: &LazyCell<Sets, impl FnOnce() -> Sets>) {
-    let built =
-        LazyCell::new(|| sets.build(|ids| Bitmap::from_iter(ids.iter().map(|&id| id.into()))));
-    let matrix = |[cohorts, periods]: &[Vec<Bitmap>; 2]| {
-        Bitmap::overlaps(&Row::triangle(cohorts, periods.len()), &Vec::from_iter(periods)).unwrap()
+fn ours<C: Cohort + FromIterator<u64>>(
+    group: &mut Group,
+    name: &str,
+    sets: &LazyCell<Sets, impl FnOnce() -> Sets>,
+) {
+    let set = |ids: &[u32]| {
+        let mut set = C::from_iter(ids.iter().map(|&id| id.into()));
+        set.compact();
+        set
     };
-    group.bench_function("cohortkit", |bencher| {
+    let built = LazyCell::new(|| sets.build(set));
+    let matrix = |[cohorts, periods]: &[Vec<C>; 2]| {
+        C::overlaps(&Row::triangle(cohorts, periods.len()), &Vec::from_iter(periods)).unwrap()
+    };
+    group.bench_function(name, |bencher| {
         let answer = matrix(&built);
         for (cohort, truth) in sets.truth.iter().enumerate() {
             let row = (0..truth.len())
                 .map(|period| answer.get(cohort, period).map_or(0, |n| n.value as u64));
-            assert!(row.eq(truth.iter().copied()), "cohortkit is wrong");
+            assert!(row.eq(truth.iter().copied()), "{name} is wrong");
         }
         bencher.iter(|| matrix(&built));
     });
@@ -68,7 +77,8 @@ pub fn run(criterion: &mut Criterion) {
                 format!("matrix/{}Mx{periods}/{ids}", users / 1_000_000),
                 1,
             );
-            ours(group, &sets);
+            ours::<Bitmap>(group, "cohortkit", &sets);
+            ours::<Roaring>(group, "cohortkit-roaring", &sets);
             peer::<croaring::Bitmap>(group, &sets);
             peer::<roaring::RoaringBitmap>(group, &sets);
             peer::<fixedbitset::FixedBitSet>(group, &sets);

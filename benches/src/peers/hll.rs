@@ -76,6 +76,29 @@ impl Counter for HllSketch {
     }
 }
 
+/// DataSketches' smallest form, with four bits for each register.
+#[derive(Clone)]
+pub struct Hll4(HllSketch);
+
+impl Counter for Hll4 {
+    const NAME: &'static str = "datasketches-hll4";
+    fn empty() -> Self {
+        Self(HllSketch::new(PRECISION, HllType::Hll4).expect("the precision is valid"))
+    }
+    fn add_all(&mut self, ids: &[u64]) {
+        self.0.add_all(ids);
+    }
+    fn merged(&self, other: &Self) -> Self {
+        Self(union(&self.0, &other.0).to_sketch(HllType::Hll4))
+    }
+    fn size(&self) -> f64 {
+        self.0.size()
+    }
+    fn in_either(&self, other: &Self) -> f64 {
+        self.0.in_either(&other.0)
+    }
+}
+
 fn union(a: &HllSketch, b: &HllSketch) -> HllUnion {
     let mut union = HllUnion::new(PRECISION).expect("the precision is valid");
     union.update(a);

@@ -17,6 +17,7 @@ pub fn all() -> Vec<Backend> {
         backend::<exact::Peer<fixedbitset::FixedBitSet>>(),
         backend::<hll::Peer<PlusPlus>>(),
         backend::<hll::Peer<datasketches::hll::HllSketch>>(),
+        backend::<hll::Peer<hll::Hll4>>(),
     ]
 }
 

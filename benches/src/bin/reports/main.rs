@@ -14,7 +14,7 @@ mod verdicts;
 use std::{path::Path, time::Duration};
 
 use anyhow::{Result, bail};
-use cohortkit_benches::{Case, peers::is_peer};
+use cohortkit_benches::{Case, hll_sizes, peers::is_peer};
 use cohortkit_compare::{Budgets, Comparison, Meter, Outcome, Recommendations};
 
 #[global_allocator]
@@ -35,6 +35,7 @@ fn main() -> Result<()> {
             .filter(|case| case.name == name)
             .try_for_each(compare),
         ["experiments"] => files::save("experiments", &experiments::run()?),
+        ["hll-sizes"] => files::save("hll-sizes", &hll_sizes::measure()),
         ["verdicts"] => files::save("verdicts", &verdicts::run()?),
         ["kernels", build, folder] => {
             files::save(&format!("kernels-{build}"), &kernels::collect(Path::new(folder))?)
@@ -48,7 +49,7 @@ fn main() -> Result<()> {
             page::method()
         }
         _ => bail!(
-            "usage: reports compare [CASE] | experiments | verdicts | kernels BUILD CRITERION_FOLDER | render"
+            "usage: reports compare [CASE] | experiments | hll-sizes | verdicts | kernels BUILD CRITERION_FOLDER | render"
         ),
     }
 }

@@ -1,11 +1,14 @@
 //! Our crates against other libraries, with every loss shown.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use askama::Template;
-use cohortkit_benches::Case;
+use cohortkit_benches::{
+    Case,
+    hll_sizes::{self, SketchSize},
+};
 use cohortkit_compare::{
     Results, Task,
-    units::{duration, percent},
+    units::{count, duration, percent},
 };
 use cohortkit_report::Table;
 
@@ -16,17 +19,27 @@ use crate::{
     page,
 };
 
-/// Each benchmark's name, its title, and the ratio that the project aims for.
-const KERNELS: [(&str, &str, f64); 9] = [
-    ("matrix/2Mx365/shuffled", "Matrix, 2M users × 365, shuffled", 20.0),
-    ("matrix/20Mx52/shuffled", "Matrix, 20M × 52, shuffled", 4.0),
-    ("matrix/2Mx365/sequential", "Matrix, 2M × 365, sequential", 5.0),
-    ("matrix/20Mx52/sequential", "Matrix, 20M × 52, sequential", 2.0),
-    ("bloom/200M", "Bloom test-and-add, sized for 200M ids", 4.0),
-    ("bloom/1M", "The same, for 1M", 1.0),
-    ("bloom/10k", "The same, for 10k", 1.0),
-    ("hll/insert", "HLL insert, 2^14 registers", 2.0),
-    ("hll/union", "HLL count of a union", 2.0),
+/// The names under which our libraries are timed: each kernel's own, and the Roaring matrix.
+const OURS: &str = "cohortkit";
+const ROARING: &str = "cohortkit-roaring";
+
+/// Each benchmark's name, our library in it, its title, and the ratio that the project aims for.
+const KERNELS: [(&str, &str, &str, f64); 15] = [
+    ("matrix/2Mx365/shuffled", OURS, "Matrix, 2M users × 365, shuffled", 30.0),
+    ("matrix/20Mx52/shuffled", OURS, "Matrix, 20M × 52, shuffled", 6.0),
+    ("matrix/2Mx365/sequential", OURS, "Matrix, 2M × 365, sequential", 5.0),
+    ("matrix/20Mx52/sequential", OURS, "Matrix, 20M × 52, sequential", 2.0),
+    ("matrix/2Mx365/shuffled", ROARING, "Roaring matrix, 2M × 365, shuffled", 15.0),
+    ("matrix/20Mx52/shuffled", ROARING, "Roaring matrix, 20M × 52, shuffled", 1.0),
+    ("matrix/2Mx365/sequential", ROARING, "Roaring matrix, 2M × 365, sequential", 1.0),
+    ("matrix/20Mx52/sequential", ROARING, "Roaring matrix, 20M × 52, sequential", 1.0),
+    ("bloom/200M", OURS, "Bloom test-and-add, sized for 200M ids", 4.0),
+    ("bloom/1M", OURS, "The same, for 1M", 1.0),
+    ("bloom/10k", OURS, "The same, for 10k", 1.0),
+    ("shared-bloom/20M", OURS, "Bloom shared by two threads, sized for 20M", 1.0),
+    ("shared-bloom/1M", OURS, "The same, for 1M", 1.0),
+    ("hll/insert", OURS, "HLL insert, 2^14 registers", 2.0),
+    ("hll/union", OURS, "HLL count of a union", 2.0),
 ];
 
 const EXACT_PEERS: &[&str] = &["croaring", "roaring-rs", "fixedbitset"];
@@ -37,6 +50,9 @@ struct Peers {
     kernels: String,
     trials: u64,
     overlap: String,
+    hll_sizes: String,
+    hll_members: String,
+    hll_trials: String,
     bloom_sizes: String,
     /// Each title, and its table.
     grids: Vec<(String, String)>,
@@ -50,7 +66,7 @@ pub fn render() -> Result<()> {
     let contests: [(&str, &[&str]); 3] = [
         ("bitmap", EXACT_PEERS),
         ("roaring", &EXACT_PEERS[..2]),
-        ("hll-p14", &["hyperloglogplus", "datasketches"]),
+        ("hll-p14", &["hyperloglogplus", "datasketches", "datasketches-hll4"]),
     ];
     let grid = |(ours, peers): (&str, &[&str])| {
         (
@@ -62,6 +78,9 @@ pub fn render() -> Result<()> {
         kernels: kernels()?.to_markdown(),
         trials: TRIALS,
         overlap: overlap(&experiments).to_markdown(),
+        hll_sizes: hll_sizes(&files::load::<Vec<_>>("hll-sizes")?).to_markdown(),
+        hll_members: count(hll_sizes::MEMBERS),
+        hll_trials: count(hll_sizes::TRIALS),
         bloom_sizes: bloom_sizes(&experiments).to_markdown(),
         grids: contests.map(grid).into(),
     };
@@ -71,6 +90,26 @@ pub fn render() -> Result<()> {
 pub fn ratio(ratio: f64) -> String {
     let decimals = usize::from(ratio < 10.0) + usize::from(ratio < 1.0);
     format!("{ratio:.decimals$}×{}", if ratio < 0.995 { " (loss)" } else { "" })
+}
+
+/// Our best time at some work and the fastest peer's, in nanoseconds.
+struct Contest {
+    ours: f64,
+    peer: String,
+    theirs: f64,
+}
+
+fn contest(timings: &[Timing], work: &str, library: &str) -> Option<Contest> {
+    // A variant's name follows its library's, after a slash.
+    let library_of = |timing: &Timing| timing.library.split('/').next().map(str::to_owned);
+    let fastest = |is_wanted: &dyn Fn(&str) -> bool| {
+        let runs = timings.iter().filter(|timing| timing.work == work);
+        let runs = runs.filter(|timing| library_of(timing).is_some_and(|name| is_wanted(&name)));
+        runs.min_by(|a, b| a.nanoseconds.total_cmp(&b.nanoseconds))
+    };
+    let ours = fastest(&|name| name == library)?;
+    let peer = fastest(&|name| !name.starts_with(OURS))?;
+    Some(Contest { ours: ours.nanoseconds, peer: library_of(peer)?, theirs: peer.nanoseconds })
 }
 
 fn kernels() -> Result<Table> {
@@ -86,21 +125,14 @@ fn kernels() -> Result<Table> {
         "Met",
         "Native ratio",
     ]);
-    for (work, title, target) in KERNELS {
-        let fastest = |timings: &'_ [Timing], is_ours: bool| {
-            let runs = timings
-                .iter()
-                .filter(|timing| timing.work == work && (timing.library == "cohortkit") == is_ours);
-            let best = runs
-                .min_by(|a, b| a.nanoseconds.total_cmp(&b.nanoseconds))
-                .with_context(|| format!("{work} was not run"))?;
-            anyhow::Ok((
-                best.library.split('/').next().unwrap_or_default().to_owned(),
-                best.nanoseconds,
-            ))
+    for (work, library, title, target) in KERNELS {
+        let [default, native] = builds.each_ref().map(|timings| contest(timings, work, library));
+        let Some(Contest { ours, peer, theirs }) = default else {
+            let target = format!("{target}×");
+            let row = [title, "-", "-", "-", "-", &target, "not measured", "-"];
+            table.rows.push(row.map(String::from).into());
+            continue;
         };
-        let ((_, ours), (peer, theirs)) = (fastest(&builds[0], true)?, fastest(&builds[0], false)?);
-        let native = fastest(&builds[1], false)?.1 / fastest(&builds[1], true)?.1;
         let time = |nanoseconds: f64| {
             if nanoseconds < 100.0 {
                 format!("{nanoseconds:.1} ns")
@@ -117,7 +149,7 @@ fn kernels() -> Result<Table> {
             ratio(theirs / ours),
             format!("{target}×"),
             met.into(),
-            ratio(native),
+            native.map_or("-".into(), |native| ratio(native.theirs / native.ours)),
         ]);
     }
     Ok(table)
@@ -132,6 +164,25 @@ fn overlap(experiments: &Experiments) -> Table {
             .iter()
             .map(|(name, error)| vec![name.clone(), percent(*error), ratio(error / joint)]),
     );
+    table
+}
+
+fn hll_sizes(sizes: &[SketchSize]) -> Table {
+    let mut table =
+        Table::new(["Sketch", "Bytes", "Error, merged", "Ratio", "Error, one stream", "Ratio"]);
+    for size in sizes {
+        let over_ours = |variance: fn(&SketchSize) -> f64| {
+            ratio(size.bytes * variance(size) / (sizes[0].bytes * variance(&sizes[0])))
+        };
+        table.rows.push(vec![
+            size.name.clone(),
+            count(size.bytes.round() as u64),
+            percent(size.merged_variance.sqrt()),
+            over_ours(|size| size.merged_variance),
+            percent(size.streamed_variance.sqrt()),
+            over_ours(|size| size.streamed_variance),
+        ]);
+    }
     table
 }
 
