@@ -1,156 +1,177 @@
-use std::fmt::Write;
-
 use cohortkit_analytics::{Figure, State};
+use cohortkit_compare::units;
 use cohortkit_core::Estimate;
 
-use super::escape;
+use super::{
+    COLORS, axis,
+    canvas::{Anchor, Canvas, Position, at},
+    text,
+};
 
-const WIDTH: f64 = 480.0;
-const HEIGHT: f64 = 270.0;
-const RIGHT: f64 = WIDTH - 10.0;
+const WIDTH: f64 = 320.0;
+const HEIGHT: f64 = 260.0;
+const RIGHT: f64 = WIDTH - 4.0;
 const TOP: f64 = 12.0;
 const BOTTOM: f64 = HEIGHT - 26.0;
-
-/// The width of a character in a label.
-const CHARACTER: f64 = 6.8;
 
 /// With more points than this, only those that stand alone get a dot.
 const MAX_DOTS: usize = 60;
 
-/// Curves over evenly spaced points, such as periods, on a linear axis from zero.
+/// Curves over some points, such as periods, on a linear axis from zero.
 ///
 /// An interval is a band, a partial figure is reached by dashes, and one with no number is a gap.
 #[derive(Debug, Clone)]
 pub struct Lines {
     /// Each point's name.
     pub labels: Vec<String>,
-    /// Each curve's name and figures. The nth has the style sheet's colour n + 1.
-    pub curves: Vec<(String, Vec<Figure>)>,
+    /// Each point's place along the horizontal axis, ascending, in any unit.
+    pub places: Vec<f64>,
+    /// The nth curve has the style sheet's colour n + 1.
+    pub curves: Vec<Curve>,
     /// Whether the figures are shares, rather than counts.
     pub are_shares: bool,
+}
+
+/// One line of [`Lines`].
+#[derive(Debug, Clone)]
+pub struct Curve {
+    /// Its name in the legend.
+    pub name: String,
+    /// Its figure at each point. It may stop short of the last point.
+    pub figures: Vec<Figure>,
+}
+
+/// A figure that has a number, and the index of its point.
+#[derive(Clone, Copy)]
+struct Vertex {
+    index: usize,
+    figure: Estimate,
+    is_partial: bool,
+}
+
+/// Turns points and values into positions.
+struct Frame {
+    /// Each point's horizontal position.
+    centres: Vec<f64>,
+    /// The value at the top.
+    highest: f64,
+}
+
+impl Frame {
+    fn new(places: &[f64], left: f64, highest: f64) -> Self {
+        let first = places.first().copied().unwrap_or(0.0);
+        let span = places.last().map_or(0.0, |last| last - first);
+        let margin = (RIGHT - left) / (2 * places.len().max(1)) as f64;
+        let scale = if span > 0.0 { (RIGHT - left - 2.0 * margin) / span } else { 0.0 };
+        let centres = places.iter().map(|place| left + margin + (place - first) * scale);
+        Self { centres: centres.collect(), highest }
+    }
+
+    fn y(&self, value: f64) -> f64 {
+        BOTTOM - value / self.highest * (BOTTOM - TOP)
+    }
+
+    fn position(&self, vertex: &Vertex, value: f64) -> Position {
+        at(self.centres[vertex.index], self.y(value))
+    }
 }
 
 impl Lines {
     /// Each colour's class and meaning.
     pub fn legend(&self) -> Vec<(String, String)> {
-        (1..)
-            .zip(&self.curves)
-            .map(|(n, (name, _))| (format!("s{}", n % 8), name.clone()))
-            .collect()
+        let entry = |(index, curve): (usize, &Curve)| (color_class(index), curve.name.clone());
+        self.curves.iter().enumerate().map(entry).collect()
+    }
+
+    /// Every figure of every curve.
+    pub fn figures(&self) -> impl Iterator<Item = &Figure> {
+        self.curves.iter().flat_map(|curve| &curve.figures)
     }
 
     /// The chart, for a page that has [`STYLE`](super::STYLE).
     pub fn to_svg(&self, title: &str) -> String {
-        let figures = self.curves.iter().flat_map(|(_, figures)| figures);
-        let highest =
-            figures.filter_map(|figure| figure.value).map(|value| value.high).fold(0.0, f64::max);
-        let step = round_step((highest / 5.0).max(if self.are_shares { 0.001 } else { 1.0 }));
-        let steps = (highest / step - 1e-9).ceil().max(1.0);
-        let left = 12.0 + CHARACTER * self.format(step * steps).len().max(4) as f64;
-        let spacing = (RIGHT - left) / self.labels.len().max(1) as f64;
-        let x = |position: usize| left + (position as f64 + 0.5) * spacing;
-        let y = |value: f64| BOTTOM - value / (step * steps) * (BOTTOM - TOP);
+        let highs = self.figures().filter_map(|figure| figure.value).map(|value| value.high);
+        let least_step = if self.are_shares { 0.001 } else { 1.0 };
+        let ticks = axis::ticks(highs.fold(0.0, f64::max), least_step);
+        let tick_labels = Vec::from_iter(ticks.iter().map(|&tick| self.format(tick)));
+        let left = text::widest(&tick_labels) + 6.0;
+        let frame = Frame::new(&self.places, left, ticks[ticks.len() - 1]);
 
-        let mut svg = format!(
-            r#"<svg class="chart" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{}">"#,
-            escape(title)
-        );
-        for value in (0..=steps as u8).map(|tick| step * f64::from(tick)) {
-            let (at, tick) = (y(value), self.format(value));
-            _ = write!(
-                svg,
-                r#"<path class="grid" d="M{left:.1} {at:.1}H{RIGHT}"/><text x="{:.1}" y="{:.1}" text-anchor="end">{tick}</text>"#,
-                left - 6.0,
-                at + 4.0,
-            );
+        let mut canvas = Canvas::new(WIDTH);
+        for (&tick, label) in ticks.iter().zip(&tick_labels) {
+            let y = frame.y(tick);
+            canvas.line("grid", at(left, y), at(RIGHT, y));
+            canvas.text("y", at(left - 4.0, y), Anchor::End, label);
         }
-        let widest = CHARACTER * self.labels.iter().map(String::len).max().unwrap_or(0) as f64;
-        let stride = round_step(((widest + 16.0) / spacing).max(1.0)) as usize;
-        for (position, label) in self.labels.iter().enumerate().step_by(stride) {
-            if x(position) + widest / 2.0 <= WIDTH {
-                let (x, y, label) = (x(position), BOTTOM + 18.0, escape(label));
-                _ = write!(svg, r#"<text x="{x:.1}" y="{y}" text-anchor="middle">{label}</text>"#);
-            }
+        for index in axis::labels_that_fit(&self.labels, &frame.centres, WIDTH) {
+            let x = frame.centres[index];
+            canvas.line("grid", at(x, BOTTOM), at(x, BOTTOM + 5.0));
+            canvas.text("x", at(x, BOTTOM + 15.0), Anchor::Middle, &self.labels[index]);
         }
         // The first curve is drawn last, so that it lies on top.
-        for ((name, figures), (class, _)) in self.curves.iter().zip(self.legend()).rev() {
-            _ = write!(svg, r#"<g class="{class}">"#);
-            self.draw(&mut svg, name, figures, |position, value| (x(position), y(value)));
-            svg += "</g>";
+        for (index, curve) in self.curves.iter().enumerate().rev() {
+            canvas.group(&color_class(index), |canvas| {
+                for run in curve.vertices().chunk_by(|a, b| a.index + 1 == b.index) {
+                    draw_interval(canvas, &frame, run);
+                    draw_line(canvas, &frame, run, &curve.name);
+                    if self.labels.len() <= MAX_DOTS || run.len() == 1 {
+                        run.iter().for_each(|vertex| self.draw_dot(canvas, &frame, curve, vertex));
+                    }
+                }
+            });
         }
-        svg + "</svg>"
+        canvas.finish(HEIGHT, title)
     }
 
-    fn draw(
-        &self,
-        svg: &mut String,
-        name: &str,
-        figures: &[Figure],
-        place: impl Fn(usize, f64) -> (f64, f64),
-    ) {
-        let at = |position: usize, value: f64| {
-            let (x, y) = place(position, value);
-            format!("{x:.1} {y:.1} ")
-        };
-        let points =
-            figures.iter().take(self.labels.len()).enumerate().filter_map(|(position, figure)| {
-                Some((position, figure.value?, figure.state == State::Partial))
-            });
-        let points: Vec<(usize, Estimate, bool)> = points.collect();
-        for run in points.chunk_by(|a, b| a.0 + 1 == b.0) {
-            if run.iter().any(|(_, value, _)| !value.is_exact()) {
-                let upper = run.iter().map(|&(position, value, _)| at(position, value.high));
-                let lower = run.iter().rev().map(|&(position, value, _)| at(position, value.low));
-                _ = write!(
-                    svg,
-                    r#"<path class="band" d="M{}"/>"#,
-                    String::from_iter(upper.chain(lower))
-                );
-            }
-            let is_partial = |pair: &[(usize, Estimate, bool); 2]| pair[0].2 || pair[1].2;
-            let pairs = Vec::from_iter(run.array_windows().copied());
-            for alike in pairs.chunk_by(|a, b| is_partial(a) == is_partial(b)) {
-                let path = [alike[0][0]].into_iter().chain(alike.iter().map(|pair| pair[1]));
-                let path =
-                    String::from_iter(path.map(|(position, value, _)| at(position, value.value)));
-                let class = if is_partial(&alike[0]) { "line partial" } else { "line" };
-                _ = write!(
-                    svg,
-                    r#"<path class="{class}" d="M{path}"><title>{}</title></path>"#,
-                    escape(name)
-                );
-            }
-            for &(position, value, _) in
-                run.iter().filter(|_| self.labels.len() <= MAX_DOTS || run.len() == 1)
-            {
-                let (x, y) = place(position, value.value);
-                let about = if value.is_exact() { "" } else { "about " };
-                let tooltip = format!(
-                    "{name}, {}: {about}{}",
-                    self.labels[position],
-                    self.format(value.value)
-                );
-                _ = write!(
-                    svg,
-                    r#"<circle cx="{x:.1}" cy="{y:.1}" r="2.5"><title>{}</title></circle>"#,
-                    escape(&tooltip)
-                );
-            }
-        }
+    fn draw_dot(&self, canvas: &mut Canvas, frame: &Frame, curve: &Curve, vertex: &Vertex) {
+        let figure = axis::describe(vertex.figure, |value| self.format(value));
+        let state = if vertex.is_partial { ", partial" } else { "" };
+        let tooltip = format!("{}, {}: {figure}{state}", curve.name, self.labels[vertex.index]);
+        let class = if vertex.is_partial { "dot partial" } else { "dot" };
+        canvas.circle(class, frame.position(vertex, vertex.figure.value), 2.5, &tooltip);
     }
 
     fn format(&self, value: f64) -> String {
-        use cohortkit_compare::units::{count, percent};
-        if self.are_shares { percent(value) } else { count(value.round() as u64) }
+        if self.are_shares { units::percent(value) } else { units::count(value.round() as u64) }
     }
 }
 
-/// The least of 1, 2, 5, 10 and so on, either way, that is at least this.
-fn round_step(least: f64) -> f64 {
-    let decade = 10_f64.powf(least.log10().floor());
-    decade
-        * [1.0, 2.0, 5.0]
-            .into_iter()
-            .find(|factor| factor * decade >= least * 0.999_999)
-            .unwrap_or(10.0)
+impl Curve {
+    fn vertices(&self) -> Vec<Vertex> {
+        let vertex = |(index, figure): (usize, &Figure)| {
+            Some(Vertex {
+                index,
+                figure: figure.value?,
+                is_partial: figure.state == State::Partial,
+            })
+        };
+        self.figures.iter().enumerate().filter_map(vertex).collect()
+    }
+}
+
+fn color_class(curve: usize) -> String {
+    format!("s{}", (curve + 1) % COLORS)
+}
+
+/// Draws the intervals of neighbouring points as a band, and that of a lone point as a stroke.
+fn draw_interval(canvas: &mut Canvas, frame: &Frame, run: &[Vertex]) {
+    if run.iter().all(|vertex| vertex.figure.is_exact()) {
+        return;
+    }
+    let upper = run.iter().map(|vertex| frame.position(vertex, vertex.figure.high));
+    let lower = run.iter().rev().map(|vertex| frame.position(vertex, vertex.figure.low));
+    let class = if run.len() == 1 { "band lone" } else { "band" };
+    canvas.polyline(class, upper.chain(lower), "");
+}
+
+/// Joins neighbouring points, with dashes wherever either end is partial.
+fn draw_line(canvas: &mut Canvas, frame: &Frame, run: &[Vertex], name: &str) {
+    let is_dashed = |pair: &[Vertex; 2]| pair[0].is_partial || pair[1].is_partial;
+    let pairs = Vec::from_iter(run.array_windows().copied());
+    for alike in pairs.chunk_by(|a, b| is_dashed(a) == is_dashed(b)) {
+        let vertices = [&alike[0][0]].into_iter().chain(alike.iter().map(|pair| &pair[1]));
+        let class = if is_dashed(&alike[0]) { "line partial" } else { "line" };
+        let positions = vertices.map(|vertex| frame.position(vertex, vertex.figure.value));
+        canvas.polyline(class, positions, name);
+    }
 }

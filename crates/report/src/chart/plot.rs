@@ -1,13 +1,19 @@
-use std::fmt::Write;
+use super::{
+    COLORS, axis,
+    canvas::{Anchor, Canvas, Position, at},
+    labels::{Area, LabelLayout},
+    text,
+};
 
-use super::escape;
-
-const WIDTH: f64 = 480.0;
-const HEIGHT: f64 = 330.0;
-const LEFT: f64 = 62.0;
-const RIGHT: f64 = WIDTH - 24.0;
-const TOP: f64 = 30.0;
+const WIDTH: f64 = 343.0;
+const HEIGHT: f64 = 380.0;
+const RIGHT: f64 = WIDTH - 26.0;
+const TOP: f64 = 34.0;
 const BOTTOM: f64 = HEIGHT - 44.0;
+
+/// Where points at zero are drawn, and the room that is left for them under the lowest decade.
+const ZERO_LINE: f64 = BOTTOM - 28.0;
+const ZERO_ROOM: f64 = 68.0;
 
 /// Labelled points on two logarithmic axes.
 #[derive(Debug, Clone)]
@@ -47,7 +53,7 @@ pub struct Point {
     pub x: f64,
     /// Its value up.
     pub y: f64,
-    /// Shown beside it, where there is room.
+    /// Shown beside it, or where that is crowded, at the end of a line from it. It may be empty.
     pub label: String,
     /// Shown on hovering.
     pub tooltip: String,
@@ -57,158 +63,154 @@ pub struct Point {
 
 /// Whole decades, laid between two coordinates.
 struct Scale {
-    decades: (i32, i32),
+    lowest_decade: i32,
+    highest_decade: i32,
     from: f64,
     to: f64,
 }
 
 impl Scale {
     fn new(values: impl Iterator<Item = f64>, from: f64, to: f64) -> Self {
-        let logs = values.filter(|&value| value > 0.0).map(f64::log10);
-        let decades = logs
-            .map(|log| (log.floor() as i32, log.ceil() as i32))
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let (low, high) = decades.unwrap_or((-3, -1));
-        Self { decades: (low, high.max(low + 1)), from, to }
+        let logs = Vec::from_iter(values.filter(|&value| value > 0.0).map(f64::log10));
+        let lowest_decade = logs.iter().map(|log| log.floor() as i32).min().unwrap_or(-3);
+        let highest_decade = logs.iter().map(|log| log.ceil() as i32).max().unwrap_or(-1);
+        Self { lowest_decade, highest_decade: highest_decade.max(lowest_decade + 1), from, to }
     }
 
     fn place(&self, value: f64) -> f64 {
-        let (low, high) = (f64::from(self.decades.0), f64::from(self.decades.1));
-        self.from + (value.log10() - low) / (high - low) * (self.to - self.from)
+        let decades = f64::from(self.highest_decade - self.lowest_decade);
+        let share = (value.log10() - f64::from(self.lowest_decade)) / decades;
+        self.from + share * (self.to - self.from)
     }
 
-    fn ticks(&self) -> impl Iterator<Item = (f64, f64)> {
-        let (low, high) = self.decades;
-        let values =
-            (low..=high).step_by((high - low + 6) as usize / 7).map(|decade| 10_f64.powi(decade));
-        values.map(|value| (value, self.place(value)))
+    /// The powers of ten that get a grid line: at most eight.
+    fn ticks(&self) -> Vec<f64> {
+        let stride = ((self.highest_decade - self.lowest_decade) as usize).div_ceil(7);
+        let decades = (self.lowest_decade..=self.highest_decade).step_by(stride);
+        decades.map(|decade| 10_f64.powi(decade)).collect()
+    }
+}
+
+/// Turns values into positions.
+struct Frame {
+    x: Scale,
+    y: Scale,
+    /// The values that get a horizontal grid line.
+    y_ticks: Vec<f64>,
+}
+
+impl Frame {
+    fn new(plot: &Plot) -> Self {
+        let has_zero = plot.points().any(|point| point.y <= 0.0);
+        let bottom = if has_zero { BOTTOM - ZERO_ROOM } else { BOTTOM };
+        let y = Scale::new(plot.points().map(|point| point.y).chain(plot.y.limit), bottom, TOP);
+        let mut y_ticks = y.ticks();
+        y_ticks.extend(has_zero.then_some(0.0));
+        let labels = Vec::from_iter(y_ticks.iter().copied().map(plot.y.format));
+        let left = text::widest(&labels) + 10.0;
+        let x = Scale::new(plot.points().map(|point| point.x).chain(plot.x.limit), left, RIGHT);
+        Self { x, y, y_ticks }
+    }
+
+    fn left(&self) -> f64 {
+        self.x.from
+    }
+
+    fn place_y(&self, value: f64) -> f64 {
+        if value > 0.0 { self.y.place(value) } else { ZERO_LINE }
+    }
+
+    fn position(&self, point: &Point) -> Position {
+        at(self.x.place(point.x).max(self.left()), self.place_y(point.y))
     }
 }
 
 impl Plot {
     /// The chart, for a page that has [`STYLE`](super::STYLE).
     pub fn to_svg(&self) -> String {
-        let points = || self.series.iter().flat_map(|series| &series.points);
-        let has_zero = points().any(|point| point.y <= 0.0);
-        let x = Scale::new(points().map(|point| point.x).chain(self.x.limit), LEFT, RIGHT);
-        let y = Scale::new(
-            points().map(|point| point.y).chain(self.y.limit),
-            BOTTOM - if has_zero { 52.0 } else { 0.0 },
-            TOP,
-        );
-        let zero = BOTTOM - 20.0;
-        let place = |point: &Point| {
-            (x.place(point.x).max(LEFT), if point.y > 0.0 { y.place(point.y) } else { zero })
-        };
-
-        let (x_title, y_title) = (escape(&self.x.title), escape(&self.y.title));
-        let mut svg = format!(
-            r#"<svg class="chart" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{y_title} against {x_title}">"#
-        );
-        _ = write!(svg, r#"<text class="title" x="4" y="14">{y_title}</text>"#);
-        _ = write!(
-            svg,
-            r#"<text class="title" x="{}" y="{}" text-anchor="middle">{x_title}</text>"#,
-            (LEFT + RIGHT) / 2.0,
-            HEIGHT - 6.0
-        );
-        for (value, at) in x.ticks() {
-            let tick = (self.x.format)(value);
-            _ = write!(
-                svg,
-                r#"<path class="grid" d="M{at:.1} {TOP}V{BOTTOM}"/><text x="{at:.1}" y="{}" text-anchor="middle">{}</text>"#,
-                BOTTOM + 17.0,
-                escape(&tick)
-            );
-        }
-        for (value, at) in y.ticks().chain(has_zero.then_some((0.0, zero))) {
-            let tick = (self.y.format)(value);
-            _ = write!(
-                svg,
-                r#"<path class="grid" d="M{LEFT} {at:.1}H{RIGHT}"/><text x="{}" y="{:.1}" text-anchor="end">{}</text>"#,
-                LEFT - 8.0,
-                at + 4.0,
-                escape(&tick)
-            );
-        }
-        let vertical = self
-            .x
-            .limit
-            .filter(|&limit| limit > 0.0)
-            .map(|limit| format!("M{:.1} {TOP}V{BOTTOM}", x.place(limit)));
-        let horizontal = self
-            .y
-            .limit
-            .filter(|&limit| limit > 0.0)
-            .map(|limit| format!("M{LEFT} {:.1}H{RIGHT}", y.place(limit)));
-        for line in vertical.into_iter().chain(horizontal) {
-            _ = write!(svg, r#"<path class="limit" d="{line}"><title>Budget</title></path>"#);
-        }
-
-        let mut labels = Labels(
-            points().map(place).map(|(x, y)| [x - 5.0, y - 5.0, x + 5.0, y + 5.0]).collect(),
-        );
+        let frame = Frame::new(self);
+        let mut canvas = Canvas::new(WIDTH);
+        self.draw_axes(&mut canvas, &frame);
+        self.draw_limits(&mut canvas, &frame);
         for series in &self.series {
-            let path = String::from_iter(
-                series.points.iter().map(place).map(|(x, y)| format!("{x:.1},{y:.1} ")),
-            );
-            _ = write!(svg, r#"<g class="s{}"><polyline points="{path}"/>"#, series.color % 11);
-            for point in &series.points {
-                let (x, y) = place(point);
-                if point.chosen {
-                    _ = write!(svg, r#"<circle class="ring" cx="{x:.1}" cy="{y:.1}" r="8"/>"#);
-                }
-                _ = write!(
-                    svg,
-                    r#"<circle cx="{x:.1}" cy="{y:.1}" r="4"><title>{}</title></circle>"#,
-                    escape(&point.tooltip)
-                );
-                if let Some((x, y)) = labels.place(&point.label, x, y) {
-                    _ = write!(
-                        svg,
-                        r#"<text x="{x:.1}" y="{y:.1}">{}</text>"#,
-                        escape(&point.label)
-                    );
-                }
-            }
-            svg += "</g>";
+            canvas.group(&series.class(), |canvas| series.draw(canvas, &frame));
         }
-        svg + "</svg>"
+        let height = self.draw_labels(&mut canvas, &frame);
+        canvas.finish(height, &format!("{} against {}", self.y.title, self.x.title))
+    }
+
+    fn points(&self) -> impl Iterator<Item = &Point> {
+        self.series.iter().flat_map(|series| &series.points)
+    }
+
+    fn draw_axes(&self, canvas: &mut Canvas, frame: &Frame) {
+        canvas.text("title", at(2.0, 10.0), Anchor::Start, &self.y.title);
+        canvas.text("title", at(WIDTH / 2.0, HEIGHT - 10.0), Anchor::Middle, &self.x.title);
+
+        let ticks = frame.x.ticks();
+        let centres = Vec::from_iter(ticks.iter().map(|&tick| frame.x.place(tick)));
+        let labels = Vec::from_iter(ticks.into_iter().map(self.x.format));
+        for &x in &centres {
+            canvas.line("grid", at(x, TOP), at(x, BOTTOM));
+        }
+        for index in axis::labels_that_fit(&labels, &centres, WIDTH) {
+            canvas.text("x", at(centres[index], BOTTOM + 14.0), Anchor::Middle, &labels[index]);
+        }
+        for &tick in &frame.y_ticks {
+            let y = frame.place_y(tick);
+            canvas.line("grid", at(frame.left(), y), at(RIGHT, y));
+            canvas.text("y", at(frame.left() - 7.0, y), Anchor::End, &(self.y.format)(tick));
+        }
+    }
+
+    fn draw_limits(&self, canvas: &mut Canvas, frame: &Frame) {
+        if let Some(limit) = self.x.limit.filter(|&limit| limit > 0.0) {
+            let x = frame.x.place(limit);
+            canvas.line("limit", at(x, TOP), at(x, BOTTOM));
+        }
+        if let Some(limit) = self.y.limit.filter(|&limit| limit > 0.0) {
+            let y = frame.y.place(limit);
+            canvas.line("limit", at(frame.left(), y), at(RIGHT, y));
+        }
+    }
+
+    /// Names every point that has a label, and returns the height that the chart then needs.
+    fn draw_labels(&self, canvas: &mut Canvas, frame: &Frame) -> f64 {
+        let bounds =
+            Area { left: frame.left(), top: TOP - 14.0, right: WIDTH, bottom: BOTTOM + 6.0 };
+        let positions = self.points().map(|point| frame.position(point));
+        let mut layout = LabelLayout::new(bounds, positions, HEIGHT);
+        for [from, to] in self.series.iter().flat_map(|series| series.points.array_windows()) {
+            layout.avoid_line(frame.position(from), frame.position(to));
+        }
+        for series in &self.series {
+            for point in series.points.iter().filter(|point| !point.label.is_empty()) {
+                let position = frame.position(point);
+                let placement = layout.place(&point.label, position);
+                canvas.group(&series.class(), |canvas| {
+                    if placement.needs_leader {
+                        canvas.line("leader", position, placement.position);
+                    }
+                    canvas.text("label", placement.position, placement.anchor, &point.label);
+                });
+            }
+        }
+        layout.height
     }
 }
 
-/// The boxes that are taken, as left, top, right and bottom.
-struct Labels(Vec<[f64; 4]>);
+impl Series {
+    fn class(&self) -> String {
+        format!("s{}", self.color % COLORS)
+    }
 
-impl Labels {
-    /// Where a label's baseline can begin, near its point and clear of all else.
-    fn place(&mut self, label: &str, x: f64, y: f64) -> Option<(f64, f64)> {
-        let width = label.chars().count() as f64 * 6.6;
-        let (right, left, centre) = (x + 10.0, x - 10.0 - width, x - width / 2.0);
-        let spots = [
-            (right, 4.0),
-            (left, 4.0),
-            (centre, -11.0),
-            (centre, 19.0),
-            (x, -10.0),
-            (x - width, -10.0),
-            (x, 18.0),
-            (x - width, 18.0),
-            (centre, -23.0),
-        ];
-        let area = |(left, dy): (f64, f64)| [left, y + dy - 9.0, left + width, y + dy + 2.0];
-        let is_free = |new: &[f64; 4]| {
-            let apart = |old: &[f64; 4]| {
-                new[2] <= old[0] || old[2] <= new[0] || new[3] <= old[1] || old[3] <= new[1]
-            };
-            !label.is_empty()
-                && new[0] >= LEFT
-                && new[2] <= WIDTH
-                && new[3] <= BOTTOM + 4.0
-                && self.0.iter().all(apart)
-        };
-        let found = spots.into_iter().map(area).find(is_free)?;
-        self.0.push(found);
-        Some((found[0], found[3] - 2.0))
+    fn draw(&self, canvas: &mut Canvas, frame: &Frame) {
+        canvas.polyline("trend", self.points.iter().map(|point| frame.position(point)), "");
+        for point in &self.points {
+            if point.chosen {
+                canvas.circle("ring", frame.position(point), 8.0, "");
+            }
+            canvas.circle("dot", frame.position(point), 4.0, &point.tooltip);
+        }
     }
 }

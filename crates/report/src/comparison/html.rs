@@ -1,16 +1,15 @@
 use askama::Template;
-use cohortkit_compare::{
-    Results,
-    units::{bytes, percent},
-};
+use cohortkit_compare::Results;
 
 use super::{
     about::{describe, method},
-    choices, plots,
+    choices,
+    maps::{self, Map},
+    plots::{self, PlotFigure},
     sections::Section,
 };
 use crate::{
-    chart::{self, Shading, heat_map},
+    chart::{self, Shading},
     verdict::{Choice, Deployment},
 };
 
@@ -20,7 +19,7 @@ struct Page<'a> {
     chart_style: &'static str,
     description: Vec<String>,
     /// Each choice, with its charts of growth.
-    choices: Vec<(Choice<'a>, Vec<String>)>,
+    choices: Vec<(Choice<'a>, Vec<PlotFigure>)>,
     families: Vec<&'a str>,
     parts: Vec<Part<'a>>,
     /// The exact matrix, then each backend's errors.
@@ -32,14 +31,8 @@ struct Page<'a> {
 
 struct Part<'a> {
     section: Section,
-    plots: Vec<String>,
+    plots: Vec<PlotFigure>,
     chosen: &'a str,
-}
-
-struct Map {
-    title: String,
-    detail: String,
-    svg: String,
 }
 
 /// The whole report as one page that needs no other file and runs no script.
@@ -54,14 +47,14 @@ pub fn html(results: &Results) -> String {
         let charts = choice.job.map(|job| plots::growth(results, job)).unwrap_or_default();
         (choice, charts)
     });
-    let rates = Shading::of_rates(&results.exact_retention);
+    let rates = maps::rate_shading(results);
     let page = Page {
         chart_style: chart::STYLE,
         description: describe(results),
         choices: choices.collect(),
         parts: Section::all(results).into_iter().map(part).collect(),
         families: plots::families(results),
-        maps: maps(results, rates),
+        maps: maps::all(results),
         map_step: results.exact_retention.step,
         legends: [
             ("Exact rate, up to", rates.legend()),
@@ -74,27 +67,4 @@ pub fn html(results: &Results) -> String {
 
 fn is_row_of(row: &[String], backend: &str) -> bool {
     row.first().is_some_and(|name| name == backend)
-}
-
-fn maps(results: &Results, rates: Shading) -> Vec<Map> {
-    if results.exact_retention.rows.is_empty() {
-        return Vec::new();
-    }
-    let exact = heat_map(&results.exact_retention, rates, "Exact retention rates");
-    let errors = results.backends.iter().filter_map(|backend| {
-        let measured = backend.operations.retention.ok()?;
-        Some(Map {
-            title: backend.name.clone(),
-            detail: format!("{}, worst {}", bytes(measured.bytes), percent(measured.error?.max)),
-            svg: heat_map(
-                measured.error_map.as_ref()?,
-                Shading::Errors,
-                &format!("Errors of {}", backend.name),
-            ),
-        })
-    });
-    [Map { title: "Exact".into(), detail: "retention rate".into(), svg: exact }]
-        .into_iter()
-        .chain(errors)
-        .collect()
 }

@@ -2,6 +2,7 @@
 
 mod about;
 mod html;
+mod maps;
 mod plots;
 mod sections;
 

@@ -26,14 +26,26 @@ fn memory_axis(title: &str, limit: Option<u64>) -> Axis {
     }
 }
 
-/// A chart, unless it would have no point.
-fn chart(x: Axis, y: Axis, series: Vec<Series>) -> Option<String> {
-    let has_points = series.iter().any(|series| !series.points.is_empty());
-    has_points.then(|| Plot { x, y, series }.to_svg())
+/// A chart, with a note if it leaves any backend out.
+pub struct PlotFigure {
+    pub svg: String,
+    pub note: Option<String>,
+}
+
+/// A chart, unless it would have no point. Its note names those of `backends` that have no point,
+/// and then gives the `reason`.
+fn chart(plot: Plot, backends: &[&str], reason: &str) -> Option<PlotFigure> {
+    let points = plot.series.iter().flat_map(|series| &series.points);
+    let labels = Vec::from_iter(points.map(|point| point.label.as_str()));
+    let absent = Vec::from_iter(backends.iter().copied().filter(|name| !labels.contains(name)));
+    let note = (!absent.is_empty()).then(|| format!("Not drawn: {}. {reason}", absent.join(", ")));
+    (!labels.is_empty()).then(|| PlotFigure { svg: plot.to_svg(), note })
 }
 
 /// A job's time against memory, and its error bound against memory, as they were measured.
-pub fn measured(results: &Results, job: Job) -> Vec<String> {
+pub fn measured(results: &Results, job: Job) -> Vec<PlotFigure> {
+    let did_job = results.backends.iter().filter(|it| it.operations.get(job).ok().is_some());
+    let names = Vec::from_iter(did_job.map(|backend| backend.name.as_str()));
     let plot = |y: Axis, value: fn(&Measurement) -> Option<f64>| {
         let point = |backend: &BackendResult| {
             let measured = backend.operations.get(job).ok()?;
@@ -63,7 +75,8 @@ pub fn measured(results: &Results, job: Job) -> Vec<String> {
             Series { color, points }
         };
         let series = families(results).into_iter().enumerate().map(line);
-        chart(memory_axis("Memory of the sets that it reads", None), y, series.collect())
+        let x = memory_axis("Memory of the sets that it reads", None);
+        chart(Plot { x, y, series: series.collect() }, &names, "The table has their figures.")
     };
     let budgets = results.budgets;
     let time = Axis {
@@ -80,14 +93,15 @@ pub fn measured(results: &Results, job: Job) -> Vec<String> {
 }
 
 /// A job's memory against users, and its error bound against users, as they are projected.
-pub fn growth(results: &Results, job: Job) -> Vec<String> {
+pub fn growth(results: &Results, job: Job) -> Vec<PlotFigure> {
     let recommendation = results.recommendations.get(job);
     let families = families(results);
+    let names = Vec::from_iter(recommendation.growth.iter().map(|growth| growth.backend.as_str()));
     let plot = |y: Axis, value: fn(&GrowthPoint) -> Option<f64>| {
         let line = |growth: &Growth| {
             let name = &growth.backend;
             let backend = results.backends.iter().find(|backend| backend.name == *name)?;
-            let last = growth.points.len().checked_sub(1)?;
+            let last = growth.points.iter().rposition(|point| value(point).is_some())?;
             let point = |(position, point): (usize, &GrowthPoint)| {
                 let bound = point.bound.map(|bound| format!(", error bound {}", percent(bound)));
                 let figures = format!("{}{}", bytes(point.memory), bound.unwrap_or_default());
@@ -105,7 +119,8 @@ pub fn growth(results: &Results, job: Job) -> Vec<String> {
             points.iter().any(|point| point.y > 0.0).then_some(Series { color, points })
         };
         let users = Axis { title: "Users".into(), format: short_count, limit: None };
-        chart(users, y, recommendation.growth.iter().filter_map(line).collect())
+        let series = recommendation.growth.iter().filter_map(line).collect();
+        chart(Plot { x: users, y, series }, &names, "They have no such figure above zero.")
     };
     let budgets = results.budgets;
     let error =

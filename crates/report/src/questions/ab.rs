@@ -4,9 +4,13 @@ use cohortkit_core::Estimate;
 use serde_json::json;
 
 use super::{
-    Report, Reportable, retention,
+    Report, Reportable,
+    cell::{Shown, settled},
+    charts::{Chart, Intervals},
+    medium::Medium,
+    retention,
     sheet::{Sheet, Value},
-    view::{Chart, Grid, MAX_DRAWN, Shown, View, if_partial, settled},
+    view::{Grid, MAX_DRAWN, Row, View, if_partial},
 };
 use crate::chart::Bar;
 
@@ -77,14 +81,15 @@ impl Reportable for AbTest {
             catalog,
             scope: &self.retention.scope,
             settings,
-            warnings: warnings(answer),
+            warnings: warnings(answer, Medium::Page),
+            dashboard_warnings: Some(warnings(answer, Medium::Dashboard)),
             sheets: vec![rows, variants, checks],
             view: Box::new(|_| view(self, catalog, answer)),
         }
     }
 }
 
-fn warnings(answer: &AbResult) -> Vec<String> {
+fn warnings(answer: &AbResult, medium: Medium) -> Vec<String> {
     let left_out = |users: Option<u64>, reason: &str| {
         users
             .filter(|&users| users > 0)
@@ -93,9 +98,10 @@ fn warnings(answer: &AbResult) -> Vec<String> {
     let uneven = answer.is_split_uneven().then(|| {
         format!(
             "Sample ratio mismatch: the split is too uneven for chance ({}). Check assignment and \
-             logging before trusting any result, or give the intended split with --shares, which \
-             may leave a variant out.",
-            split(answer)
+             logging before trusting any result, or give the intended split with {}, which may \
+             leave a variant out.",
+            split(answer),
+            medium.setting("--shares", "Shares")
         )
     });
     let sampled = if_partial(answer.sample).map(|sample| {
@@ -136,30 +142,25 @@ fn split(answer: &AbResult) -> String {
 fn view(question: &AbTest, catalog: &Catalog, answer: &AbResult) -> View {
     let names = vec!["Offset".into(), "Variant".into()];
     let mut grid = Grid::new(names, ["Size", "Users", "Rate", "95% interval", "Points", "p"]);
-    let (mut view, unit) = (View::default(), catalog.calendar.unit());
+    let mut view = View::default();
+    let unit = catalog.calendar.unit();
     let later = if question.retention.mode == Mode::On { "" } else { " or later" };
+    // All the charts have one scale, so that a longer bar is always a higher rate.
+    let outcomes = answer.variants.iter().flat_map(|variant| &variant.outcomes).flatten();
+    let rates = outcomes.filter_map(|outcome| outcome.rate());
+    let highest = rates.map(|rate| rate.high).fold(0.0, f64::max);
+
     for (position, offset) in answer.offsets.iter().enumerate() {
         let mut bars = Vec::new();
-        for (color, Variant { name, outcomes, .. }) in answer.variants.iter().enumerate() {
-            let figures = outcomes[position].map_or(vec![Shown::count(settled(None))], figures);
-            grid.rows.push(
-                [offset.to_string(), name.clone()]
-                    .map(Shown::text)
-                    .into_iter()
-                    .chain(figures)
-                    .collect(),
-            );
-            let length = outcomes[position].and_then(|outcome| outcome.rate());
-            bars.extend(length.map(|rate| Bar {
-                name: name.clone(),
-                figure: format!("{} ({})", share(rate.value), interval(rate)),
-                length,
-                color,
-            }));
+        for (color, variant) in answer.variants.iter().enumerate() {
+            let outcome = variant.outcomes[position];
+            let mut cells = vec![Shown::text(offset.to_string()), Shown::text(&variant.name)];
+            cells.extend(figures(variant, outcome));
+            grid.rows.push(Row { period: None, cells });
+            bars.push(bar(variant, outcome, color));
         }
-        if !bars.is_empty() && view.charts.len() < MAX_DRAWN {
-            view.charts.push(Chart::of_bars(format!("Retained at {unit} {offset}{later}"), &bars));
-        }
+        let caption = format!("Retained at {unit} {offset}{later}");
+        view.charts.push(Chart::of_bars(caption, &bars, highest, Intervals::Confidence));
     }
     view.grids.push(grid);
     view.notes.push(format!(
@@ -174,14 +175,35 @@ fn view(question: &AbTest, catalog: &Catalog, answer: &AbResult) -> View {
     view
 }
 
-fn figures(outcome: AbOutcome) -> Vec<Shown> {
+fn bar(variant: &Variant, outcome: Option<AbOutcome>, color: usize) -> Bar {
+    let length = outcome.and_then(|outcome| outcome.rate());
+    let figure = match (outcome, length) {
+        (None, _) => "missing".into(),
+        (_, None) => why_no_rate(variant).into(),
+        (_, Some(rate)) => format!("{} ({})", share(rate.value), interval(rate)),
+    };
+    Bar { name: variant.name.clone(), figure, length, color }
+}
+
+/// Says why no user of a variant has completed an offset.
+fn why_no_rate(variant: &Variant) -> &'static str {
+    if variant.enrolled == Some(0) { "no users" } else { "not yet" }
+}
+
+fn figures(variant: &Variant, outcome: Option<AbOutcome>) -> Vec<Shown> {
+    let Some(outcome) = outcome else {
+        return vec![Shown::count(settled(None))];
+    };
     let AbOutcome { retained, certain, difference } = outcome;
     let mut users = count(retained.users);
     if certain < retained.users {
         users = format!("{}-{users}", count(certain));
     }
-    let mut figures = vec![count(retained.size), users];
-    figures.extend(outcome.rate().into_iter().flat_map(|rate| [share(rate.value), interval(rate)]));
+    let mut figures = vec![count(retained.size)];
+    match outcome.rate() {
+        Some(rate) => figures.extend([users, share(rate.value), interval(rate)]),
+        None => figures.extend(["-".into(), why_no_rate(variant).into()]),
+    }
     figures.extend(difference.into_iter().flat_map(|test| {
         let mark = if test.p_value < LEVEL { "!" } else { "" };
         [format!("{:+.2}", test.value * 100.0), format!("{mark}{}", p_value(test.p_value, ""))]

@@ -3,11 +3,15 @@ use cohortkit_core::Unit;
 use serde_json::json;
 
 use super::{
-    Report, Reportable, counting, events_json,
+    Report, Reportable,
+    cell::Shown,
+    charts::{Chart, Intervals, over_periods},
+    counting, events_json,
+    medium::Medium,
     sheet::{Sheet, Value},
-    view::{Chart, Grid, Shown, View, drawn},
+    view::{Grid, View},
 };
-use crate::chart::Lines;
+use crate::chart::Curve;
 
 impl Reportable for Active {
     fn report<'a>(&'a self, catalog: &'a Catalog, answer: &'a Vec<ActiveUsers>) -> Report<'a> {
@@ -62,64 +66,87 @@ impl Reportable for Active {
             scope: &self.scope,
             settings: json!({"windows": self.windows, "did": events_json(self.did.as_ref())}),
             warnings: Vec::new(),
+            dashboard_warnings: None,
             sheets: vec![rows, stickiness],
-            view: Box::new(|_| view(self, catalog, answer)),
+            view: Box::new(|medium| view(self, catalog, answer, medium)),
         }
     }
 }
 
-fn view(question: &Active, catalog: &Catalog, answer: &[ActiveUsers]) -> View {
-    let (windows, unit) = (&question.windows, catalog.calendar.unit());
-    let name = |window: &usize| window_name(*window, unit);
-    let ends = [windows.iter().min(), windows.iter().max()];
-    let ratio =
-        (ends[0] != ends[1]).then(|| ends.map(|end| end.map(name).unwrap_or_default()).join("/"));
-
-    let mut grid = Grid::of_periods(&question.scope, windows.iter().map(name).chain(ratio.clone()));
-    for row in answer {
-        let share = question.stickiness(row).map(|share| Shown::share(share, true).shaded(None));
-        let figures = row.windows.iter().copied().map(Shown::count).chain(share);
-        grid.push(catalog, (Some(row.period), &row.segment), figures);
-    }
-    let mut view = View { grids: vec![grid], ..View::default() };
-    if ends[1] > Some(&1) {
+fn view(question: &Active, catalog: &Catalog, answer: &[ActiveUsers], medium: Medium) -> View {
+    let unit = catalog.calendar.unit();
+    let mut view = View::default();
+    let has_figure = |row: &ActiveUsers| row.windows.iter().any(|users| users.value.is_some());
+    let answer = view.skip_missing(answer, catalog, medium, |row| Some(row.period), has_figure);
+    if question.windows.iter().any(|&window| window > 1) {
         view.notes.push(format!("Each window ends with its row's {unit}, and counts a user once."));
     }
 
-    let periods = Vec::from_iter(answer.chunk_by(|a, b| a.period == b.period));
-    let labels = Vec::from_iter(periods.iter().map(|rows| catalog.calendar.label(rows[0].period)));
-    let series = |segment: usize| periods.iter().map(move |rows| &rows[segment]);
+    let titles = question.windows.iter().map(|&window| window_name(window, unit));
+    let mut grid = Grid::of_periods(&question.scope, titles.chain(ratio_name(question, unit)));
+    for row in answer {
+        let share = question.stickiness(row).map(|share| Shown::share(share, true).shaded(None));
+        let figures = row.windows.iter().copied().map(Shown::count).chain(share);
+        grid.push(catalog, Some(row.period), row.segment.as_deref(), figures);
+    }
+    view.grids.push(grid);
+    add_charts(&mut view, question, catalog, answer, medium);
+    view
+}
+
+/// Adds a chart of all the windows, or with a breakdown, one for each. Then adds one of their ratio.
+fn add_charts(
+    view: &mut View,
+    question: &Active,
+    catalog: &Catalog,
+    answer: &[ActiveUsers],
+    medium: Medium,
+) {
+    let unit = catalog.calendar.unit();
+    // Every period has a row for each segment, in the same order.
+    let by_period = Vec::from_iter(answer.chunk_by(|a, b| a.period == b.period));
+    let Some(first_rows) = by_period.first() else { return };
+    let periods = Vec::from_iter(by_period.iter().map(|rows| rows[0].period));
+    let rows_of = |segment: usize| by_period.iter().map(move |rows| &rows[segment]);
     let size = |segment| {
-        series(segment).filter_map(|row| row.windows[0].value).map(|users| users.value).sum()
+        rows_of(segment).filter_map(|row| row.windows[0].value).map(|users| users.value).sum()
     };
-    let segments = view.largest((0..periods.first().map_or(0, |rows| rows.len())).map(size));
-    let mut chart = |caption: String, curves, are_shares| {
-        view.charts
-            .push(Chart::of_lines(caption, &Lines { labels: labels.clone(), curves, are_shares }));
-    };
-    let of_segments = |figure: &dyn Fn(&ActiveUsers) -> Option<Figure>| {
-        let name =
-            |segment: usize| periods[0][segment].segment.clone().unwrap_or("Everyone".into());
-        Vec::from_iter(
-            segments
-                .iter()
-                .map(|&segment| (name(segment), series(segment).filter_map(figure).collect())),
-        )
-    };
-    if question.scope.by.is_empty() {
-        let curve = |(position, window)| {
-            (name(window), series(0).map(|row| row.windows[position]).collect())
+    let segments = view.largest((0..first_rows.len()).map(size), medium);
+
+    let segment_curves = |figure: &dyn Fn(&ActiveUsers) -> Option<Figure>| {
+        let curve = |&segment: &usize| Curve {
+            name: first_rows[segment].segment.clone().unwrap_or("Everyone".into()),
+            figures: rows_of(segment).filter_map(figure).collect(),
         };
-        chart("Active users".into(), windows.iter().enumerate().map(curve).collect(), false);
+        Vec::from_iter(segments.iter().map(curve))
+    };
+    let mut add = |caption: &str, curves, are_shares| {
+        let lines = over_periods(catalog, &periods, curves, are_shares);
+        view.charts.extend(Chart::of_lines(caption, &lines, Intervals::Confidence));
+    };
+    let windows = question.windows.iter().map(|&window| window_name(window, unit)).enumerate();
+    if question.scope.by.is_empty() {
+        let curve = |(position, name)| Curve {
+            name,
+            figures: rows_of(0).map(|row| row.windows[position]).collect(),
+        };
+        add("Active users", windows.map(curve).collect(), false);
     } else {
-        for (position, window) in windows.iter().enumerate() {
-            chart(name(window), of_segments(&|row| Some(row.windows[position])), false);
+        for (position, name) in windows {
+            add(&name, segment_curves(&|row| Some(row.windows[position])), false);
         }
     }
-    if let Some(ratio) = ratio {
-        chart(ratio, of_segments(&|row| question.stickiness(row).map(drawn)), true);
+    if let Some(name) = ratio_name(question, unit) {
+        add(&name, segment_curves(&|row| question.stickiness(row)), true);
     }
-    view
+}
+
+/// The name of the shortest window over the longest, such as `DAU/MAU`, if those differ.
+fn ratio_name(question: &Active, unit: Unit) -> Option<String> {
+    let shortest = *question.windows.iter().min()?;
+    let longest = *question.windows.iter().max()?;
+    let name = format!("{}/{}", window_name(shortest, unit), window_name(longest, unit));
+    (shortest < longest).then_some(name)
 }
 
 fn window_name(window: usize, unit: Unit) -> String {

@@ -6,10 +6,13 @@ use serde_json::json;
 
 use super::{
     Report, Reportable,
+    cell::{Shown, if_any, settled},
+    charts::{Chart, Intervals, over_periods},
+    medium::Medium,
     sheet::{Sheet, Value},
-    view::{Chart, Grid, Shown, View, drawn, if_any, if_partial, segment_title, settled},
+    view::{Grid, Row, View, if_partial, segment_title},
 };
-use crate::chart::{Bar, Lines};
+use crate::chart::{Bar, Curve, Lines};
 
 impl Reportable for Funnel {
     fn report<'a>(&'a self, catalog: &'a Catalog, answer: &'a Vec<FunnelRow>) -> Report<'a> {
@@ -58,8 +61,9 @@ impl Reportable for Funnel {
                 "start_event": self.start_event,
             }),
             warnings: warnings(self, catalog, kept_from),
+            dashboard_warnings: None,
             sheets: vec![rows],
-            view: Box::new(|_| view(self, catalog, answer)),
+            view: Box::new(|medium| view(self, catalog, answer, medium)),
         }
     }
 }
@@ -103,8 +107,10 @@ fn warnings(question: &Funnel, catalog: &Catalog, kept_from: Option<String>) -> 
     bounds.into_iter().chain(dropped).collect()
 }
 
-fn view(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> View {
+fn view(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow], medium: Medium) -> View {
     let mut view = View::default();
+    let has_figure = |row: &FunnelRow| row.steps.iter().any(Option::is_some);
+    let answer = view.skip_missing(answer, catalog, medium, |row| row.cohort, has_figure);
     if question.has_cohorts() {
         let entry = question.start_event.as_deref().unwrap_or("event");
         let unit = catalog.calendar.unit();
@@ -131,13 +137,27 @@ fn view(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> View {
     let size = |rows: &[&FunnelRow]| {
         rows.iter().filter_map(|row| row.steps[0]).map(|users| users.value).sum()
     };
-    for position in view.largest(segments.iter().map(|(_, rows)| size(rows))) {
+    let intervals = match question.order_on(catalog) {
+        Order::Time => Intervals::Confidence,
+        Order::Period => Intervals::Bounds,
+    };
+    for position in view.largest(segments.iter().map(|(_, rows)| size(rows)), medium) {
         let (name, rows) = &segments[position];
-        let caption = name.as_deref().unwrap_or("Share of the first step").into();
-        view.charts.push(match question.per_cohort {
-            true => Chart::of_lines(caption, &lines(question, catalog, rows)),
-            false => Chart::of_bars(caption, &bars(question, rows[0])),
-        });
+        let caption = name.as_deref().unwrap_or("Share of the first step");
+        if question.per_cohort {
+            view.charts.extend(Chart::of_lines(
+                caption,
+                &lines(question, catalog, rows),
+                intervals,
+            ));
+        } else {
+            view.charts.push(Chart::of_bars(
+                caption.into(),
+                &bars(question, rows[0]),
+                1.0,
+                intervals,
+            ));
+        }
     }
     view
 }
@@ -149,7 +169,8 @@ fn steps(question: &Funnel, row: &FunnelRow) -> Grid {
         let before = position.checked_sub(1).and_then(|before| row.share(position, before));
         let [first, before] =
             [rate(row, position), if_any(before)].map(|share| shown_share(row, share).shaded(None));
-        grid.rows.push(vec![Shown::text(name), shown_count(row, position), first, before]);
+        let cells = vec![Shown::text(name), shown_count(row, position), first, before];
+        grid.rows.push(Row { period: None, cells });
     }
     grid
 }
@@ -166,7 +187,7 @@ fn rows(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> Grid {
     for row in answer {
         let later = (1..row.steps.len()).map(|step| shown_step(row, step));
         let figures = [shown_count(row, 0)].into_iter().chain(later);
-        grid.push(catalog, (row.cohort, &row.segment), figures);
+        grid.push(catalog, row.cohort, row.segment.as_deref(), figures);
     }
     grid
 }
@@ -174,23 +195,19 @@ fn rows(question: &Funnel, catalog: &Catalog, answer: &[FunnelRow]) -> Grid {
 fn bars(question: &Funnel, row: &FunnelRow) -> Vec<Bar> {
     let bar = |(position, name)| {
         let Shown { text, detail, .. } = shown_step(row, position);
-        Bar {
-            name,
-            figure: format!("{detail} · {text}"),
-            length: drawn_rate(row, position).value,
-            color: 1,
-        }
+        let figure = if detail.is_empty() { text } else { format!("{detail} · {text}") };
+        Bar { name, figure, length: row.rate(position), color: 1 }
     };
     names(question).enumerate().map(bar).collect()
 }
 
 /// Each later step's rate, from cohort to cohort.
 fn lines(question: &Funnel, catalog: &Catalog, rows: &[&FunnelRow]) -> Lines {
-    let labels =
-        rows.iter().filter_map(|row| row.cohort).map(|period| catalog.calendar.label(period));
-    let curve = |(step, name)| (name, rows.iter().map(|row| drawn_rate(row, step)).collect());
+    let cohorts = Vec::from_iter(rows.iter().filter_map(|row| row.cohort));
+    let curve =
+        |(step, name)| Curve { name, figures: rows.iter().map(|row| rate(row, step)).collect() };
     let curves = names(question).enumerate().skip(1).map(curve).collect();
-    Lines { labels: labels.collect(), curves, are_shares: true }
+    over_periods(catalog, &cohorts, curves, true)
 }
 
 fn names(question: &Funnel) -> impl Iterator<Item = String> {
@@ -225,12 +242,6 @@ fn shown_step(row: &FunnelRow, position: usize) -> Shown {
         shown.detail = shown_count(row, position).text;
     }
     shown
-}
-
-/// A rate as a chart should have it. Bounds are drawn however far apart they are.
-fn drawn_rate(row: &FunnelRow, position: usize) -> Figure {
-    let rate = rate(row, position);
-    if row.certain.is_some() { rate } else { drawn(rate) }
 }
 
 /// Whether a row's bounds are themselves estimates, from a sketch or a sample.

@@ -2,16 +2,23 @@
 
 mod ab;
 mod active;
+mod cell;
+mod charts;
 mod funnel;
 mod html;
 mod lifecycle;
+mod medium;
+mod names;
 mod retention;
+mod retention_map;
+mod retention_view;
 mod sheet;
 mod terminal;
 mod view;
 
 use cohortkit_analytics::{AnyOf, Catalog, LeftOut, Question, Scope, Strays};
 use cohortkit_compare::units;
+use medium::Medium;
 use serde_json::{Value as Json, json};
 use sheet::Sheet;
 pub(crate) use sheet::write_csv_text;
@@ -32,10 +39,12 @@ pub struct Report<'a> {
     /// The question's own settings, as an object.
     settings: Json,
     warnings: Vec<String>,
+    /// The same warnings for the dashboard, if any of them names a flag.
+    dashboard_warnings: Option<Vec<String>>,
     /// The rows, then any others that JSON adds.
     sheets: Vec<Sheet<'a>>,
-    /// Lays it out for people, with no use for more than this many columns of figures.
-    view: Box<dyn Fn(usize) -> View + 'a>,
+    /// Lays it out for people.
+    view: Box<dyn Fn(Medium) -> View + 'a>,
 }
 
 impl Report<'_> {
@@ -45,13 +54,17 @@ impl Report<'_> {
     }
 
     /// The warnings, and then which rows of the log are in no figure.
-    fn all_warnings(&self) -> Vec<String> {
+    fn all_warnings(&self, medium: Medium) -> Vec<String> {
         let LeftOut { without_user, bad, .. } = self.catalog.left_out;
         let unused = [(without_user, "having no user id"), (bad, "being unreadable")];
         let unused = unused.into_iter().filter(|(rows, _)| *rows > 0);
         let unused = unused
             .map(|(rows, reason)| format!("Rows left out for {reason}: {}.", units::count(rows)));
-        self.warnings.iter().cloned().chain(self.stray_warnings()).chain(unused).collect()
+        let own = match (medium, &self.dashboard_warnings) {
+            (Medium::Dashboard, Some(warnings)) => warnings,
+            _ => &self.warnings,
+        };
+        own.iter().cloned().chain(self.stray_warnings()).chain(unused).collect()
     }
 
     /// Says which rows were left out for being dated far from the rest, and how to count them.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use cohortkit_analytics::Offset;
 use cohortkit_core::Estimate;
 
-use super::Report;
+use super::{Report, medium::Medium};
 
 /// Takes one row.
 pub type Emit<'e> = &'e mut dyn FnMut(&[Value]) -> io::Result<()>;
@@ -15,7 +15,7 @@ pub struct Sheet<'a> {
     /// Its key in JSON.
     name: &'static str,
     /// The columns' names, with commas between them.
-    header: &'static str,
+    header: Box<dyn Fn() -> &'static str + 'a>,
     rows: Box<dyn Fn(Emit) -> io::Result<()> + 'a>,
 }
 
@@ -26,7 +26,17 @@ impl<'a> Sheet<'a> {
         header: &'static str,
         rows: impl Fn(Emit) -> io::Result<()> + 'a,
     ) -> Self {
-        Self { name, header, rows: Box::new(rows) }
+        Self::with_lazy_header(name, move || header, rows)
+    }
+
+    /// The same, for a header that takes work to choose. A format that has no use for the sheet
+    /// does not pay for that.
+    pub fn with_lazy_header(
+        name: &'static str,
+        header: impl Fn() -> &'static str + 'a,
+        rows: impl Fn(Emit) -> io::Result<()> + 'a,
+    ) -> Self {
+        Self { name, header: Box::new(header), rows: Box::new(rows) }
     }
 }
 
@@ -130,6 +140,7 @@ impl Report<'_> {
     /// Writes a header and the rows. Text that a spreadsheet would run gets an apostrophe first.
     pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
         let Sheet { header, rows, .. } = &self.sheets[0];
+        let header = header();
         writeln!(out, "{header}")?;
         let columns = header.split(',').count();
         rows(&mut |row| {
@@ -149,8 +160,9 @@ impl Report<'_> {
         for Sheet { name, header, rows } in &self.sheets {
             write!(out, ",\n\"{name}\":[")?;
             let openings = ["{"].into_iter().chain(std::iter::repeat(","));
-            let keys =
-                openings.zip(header.split(',')).map(|(before, key)| format!("{before}\"{key}\":"));
+            let keys = openings
+                .zip(header().split(','))
+                .map(|(before, key)| format!("{before}\"{key}\":"));
             let (keys, mut separator) = (Vec::from_iter(keys), "\n");
             rows(&mut |row| {
                 out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
@@ -165,7 +177,7 @@ impl Report<'_> {
         if let Some(rows) = self.left_out() {
             write!(out, ",\n\"rows_left_out\":{rows}")?;
         }
-        let warnings = self.all_warnings();
+        let warnings = self.all_warnings(Medium::Page);
         if !warnings.is_empty() {
             write!(out, ",\n\"warnings\":{}", serde_json::json!(warnings))?;
         }

@@ -1,16 +1,13 @@
 use std::io::{self, Write};
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
-use super::{
-    Report,
-    view::{Grid, Shown},
-};
+use super::{Report, cell::Shown, medium::Medium, names::shorten_names, view::Grid};
 use crate::table::wrap;
 
 /// Backgrounds from the 256-colour palette, pale to deep blue, each with a legible foreground.
 const SHADES: [(u8, u8); 7] =
-    [(255, 16), (195, 16), (153, 16), (117, 16), (75, 16), (32, 231), (25, 231)];
+    [(255, 16), (195, 16), (153, 16), (117, 16), (75, 16), (32, 16), (25, 231)];
 
 /// The most columns of figures when the width is unknown.
 const MAX_COLUMNS: usize = 400;
@@ -21,7 +18,7 @@ const ROWS_PER_HEADER: usize = 40;
 /// What the output can show.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Terminal {
-    /// Its columns. Long names are cut, and figures that do not fit are left out, with a note.
+    /// Its columns. Long names are shortened, and figures that do not fit are left out, with a note.
     pub width: Option<usize>,
     /// Whether to shade cells with ANSI colours.
     pub color: bool,
@@ -30,24 +27,30 @@ pub struct Terminal {
 impl Report<'_> {
     /// Writes aligned tables and their notes.
     pub fn write_table(&self, mut out: impl Write, terminal: Terminal) -> io::Result<()> {
-        let say = |sentence: &str| wrap("", &printable(sentence, usize::MAX), terminal.width);
-        let view = (self.view)(terminal.width.map_or(MAX_COLUMNS, |width| width / 4 + 1));
+        let say = |sentence: &str| wrap("", &printable(sentence), terminal.width);
+        let columns = terminal.width.map_or(MAX_COLUMNS, |width| width / 4 + 1);
+        let medium = Medium::Terminal { columns };
+        let mut view = (self.view)(medium);
         write!(out, "{}{}", say(&self.title), say(&self.subtitle()))?;
         let mut left_out = 0;
-        for grid in &view.grids {
+        for grid in &mut view.grids {
+            if let Some(width) = terminal.width {
+                let longest_name = (width / (2 + grid.names)).max(16);
+                shorten_names(grid, longest_name, &mut view.notes);
+            }
             write!(
                 out,
                 "\n{}",
                 if grid.title.is_empty() { String::new() } else { say(&grid.title) }
             )?;
             let widths = widths(grid, terminal.width);
-            left_out = left_out.max(grid.left_out + grid.header.len() - widths.len());
+            left_out = left_out.max(grid.left_out.len() + grid.header.len() - widths.len());
             write_grid(&mut out, grid, &widths, terminal.color)?;
         }
         let left_out = (left_out > 0)
             .then(|| format!("Columns that do not fit: {left_out}. --format csv has them all."));
         writeln!(out)?;
-        for note in view.all_notes().iter().chain(&left_out).chain(&self.all_warnings()) {
+        for note in view.all_notes().iter().chain(&left_out).chain(&self.all_warnings(medium)) {
             out.write_all(say(note).as_bytes())?;
         }
         out.flush()
@@ -59,17 +62,12 @@ fn widths(grid: &Grid, room: Option<usize>) -> Vec<usize> {
     // A matrix is packed more tightly, since every column counts.
     let gap = if grid.header.len() > 9 { 1 } else { 2 };
     let width = |column: usize| {
-        let cells = grid.rows.iter().filter_map(|row| row.get(column));
+        let cells = grid.rows.iter().filter_map(|row| row.cells.get(column));
         let texts = cells
             .flat_map(|cell| [&*cell.text, if grid.shows_details { &cell.detail } else { "" }]);
-        let figures = texts.map(UnicodeWidthStr::width).fold(3, usize::max);
-        let longest_name = room.map_or(usize::MAX, |room| (room / (2 + grid.names)).max(16));
-        let width = figures.max(grid.header[column].width().min(longest_name));
-        if column < grid.names {
-            width.min(longest_name) + usize::from(column > 0) * 2
-        } else {
-            width + gap
-        }
+        let titles = [&*grid.header[column]];
+        let width = texts.chain(titles).map(|text| printable(text).width()).fold(3, usize::max);
+        if column < grid.names { width + usize::from(column > 0) * 2 } else { width + gap }
     };
     let mut used = 0;
     let fits = |&(column, width): &(usize, usize)| {
@@ -85,7 +83,7 @@ fn write_grid(out: &mut impl Write, grid: &Grid, widths: &[usize], color: bool) 
         for (column, (cell, &width)) in cells.iter().zip(widths).enumerate() {
             let is_name = column < grid.names;
             let gap = if is_name { usize::from(column > 0) * 2 } else { 1 };
-            let text = printable(part(cell), width - gap);
+            let text = printable(part(cell));
             let space = " ".repeat((width - gap).saturating_sub(text.width()));
             let gap = &"  "[..gap];
             let padded = if is_name { [gap, &text, &space] } else { [gap, &space, &text] }.concat();
@@ -108,26 +106,17 @@ fn write_grid(out: &mut impl Write, grid: &Grid, widths: &[usize], color: bool) 
         if position > 0 && position % per_header == 0 {
             line(&header, |cell| &cell.text)?;
         }
-        line(row, |cell| &cell.text)?;
-        if grid.shows_details && row.iter().any(|cell| !cell.detail.is_empty()) {
-            line(row, |cell| &cell.detail)?;
+        line(&row.cells, |cell| &cell.text)?;
+        if grid.shows_details && row.cells.iter().any(|cell| !cell.detail.is_empty()) {
+            line(&row.cells, |cell| &cell.detail)?;
         }
     }
     Ok(())
 }
 
-/// Text that cannot command the terminal or reorder a line, cut to a width.
-fn printable(text: &str, width: usize) -> String {
+/// Text that cannot command the terminal or reorder a line.
+fn printable(text: &str) -> String {
     let is_command =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let text = text.replace(is_command, "\u{fffd}");
-    if text.width() <= width {
-        return text;
-    }
-    let mut used = 0;
-    let fits = |character: &char| {
-        used += character.width().unwrap_or(1);
-        used < width
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
+    text.replace(is_command, "\u{fffd}")
 }
