@@ -106,6 +106,8 @@ pub async fn describe(State(app): Shared, headers: HeaderMap) -> Reply<Response>
             "events": catalog.as_ref().map_or(Vec::new(), Catalog::events),
             "segments": Map::from_iter(definition.segments.iter().map(values)),
             "notes": notes,
+            "read_only": app.config.read_only,
+            "refresh_seconds": app.config.refresh.as_secs_f64(),
         });
         Ok(format!("{description}\n").into())
     })
