@@ -1,20 +1,32 @@
 //! The `reports` folder.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use cohortkit_benches::Case;
 use cohortkit_compare::{Measurement, Results, Task};
 use serde::{Serialize, de::DeserializeOwned};
 
-fn path(name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "..", "reports", name].iter().collect()
+/// Where a path from the top of the repository is.
+pub fn in_repository(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+pub fn path(name: &str) -> PathBuf {
+    in_repository("reports").join(name)
 }
 
 pub fn write(name: &str, text: &str) -> Result<()> {
-    let path = path(name);
+    write_to(&path(name), text.as_bytes())
+}
+
+/// Writes a file, and any folders above it that are not there.
+pub fn write_to(path: &Path, content: &[u8]) -> Result<()> {
     fs::create_dir_all(path.parent().context("a file has a folder")?)?;
-    fs::write(&path, text).with_context(|| format!("cannot write reports/{name}"))
+    fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn save(name: &str, results: &impl Serialize) -> Result<()> {

@@ -32,7 +32,7 @@ struct Guide {
 /// Results along an axis: users, or density.
 type Sweep = Vec<(f64, Results)>;
 
-pub fn render() -> Result<()> {
+pub fn render() -> Result<page::Page> {
     let sweep = |ids| {
         SCALES
             .into_iter()
@@ -73,7 +73,7 @@ pub fn render() -> Result<()> {
         ("density-memory", chart(&densities, activity, (memory, ("Memory", Scale::Bytes)))),
         ("density-time", chart(&densities, activity, (time, ("Time of the matrix", Scale::Time)))),
     ];
-    page::publish("README", guide, &charts)
+    page::Page::new("README", guide, &charts)
 }
 
 fn memory(measured: &Measurement) -> f64 {

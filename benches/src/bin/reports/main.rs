@@ -9,6 +9,7 @@ mod page;
 mod peers;
 mod redis;
 mod rules;
+mod site;
 mod verdicts;
 
 use std::{path::Path, time::Duration};
@@ -16,6 +17,9 @@ use std::{path::Path, time::Duration};
 use anyhow::{Result, bail};
 use cohortkit_benches::{Case, hll_sizes, peers::is_peer};
 use cohortkit_compare::{Budgets, Comparison, Meter, Outcome, Recommendations};
+
+/// The folder for the HTML, which is not committed.
+const SITE: &str = "target/site";
 
 #[global_allocator]
 static METER: Meter = Meter;
@@ -40,18 +44,36 @@ fn main() -> Result<()> {
         ["kernels", build, folder] => {
             files::save(&format!("kernels-{build}"), &kernels::collect(Path::new(folder))?)
         }
-        ["render"] => {
-            guide::render()?;
-            peers::render()?;
-            redis::render()?;
-            rules::render()?;
-            verdicts::render()?;
-            page::method()
-        }
+        ["render"] => render(),
         _ => bail!(
             "usage: reports compare [CASE] | experiments | hll-sizes | verdicts | kernels BUILD CRITERION_FOLDER | render"
         ),
     }
+}
+
+/// The pages that follow from the results. Scripts write the other reports.
+fn pages() -> Result<Vec<page::Page>> {
+    Ok(vec![
+        guide::render()?,
+        peers::render()?,
+        redis::render()?,
+        rules::render()?,
+        verdicts::render()?,
+        page::method()?,
+    ])
+}
+
+/// Writes the Markdown and the charts in `reports`, then every report and document as HTML.
+fn render() -> Result<()> {
+    let pages = pages()?;
+    for (name, text) in pages.iter().flat_map(page::Page::files) {
+        files::write(&name, &text)?;
+    }
+    for (path, content) in site::render(&pages)? {
+        files::write_to(&files::in_repository(SITE).join(path), &content)?;
+    }
+    println!("The reports are in {SITE}/reports/index.html");
+    Ok(())
 }
 
 fn compare(Case { name, workload, backends }: Case) -> Result<()> {
@@ -86,4 +108,17 @@ fn compare(Case { name, workload, backends }: Case) -> Result<()> {
         anyhow::ensure!(!(backend.exact && wrong), "{} is wrong on {name}", backend.name);
     }
     files::save(&name, &results)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_committed_pages_follow_from_the_results() {
+        for (name, text) in pages().unwrap().iter().flat_map(page::Page::files) {
+            let committed = std::fs::read_to_string(files::path(&name)).unwrap_or_default();
+            assert!(committed == text, "reports/{name} is stale: run `just render`");
+        }
+    }
 }

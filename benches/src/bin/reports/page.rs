@@ -1,63 +1,33 @@
-//! A page as Markdown with SVG files beside it, and as one HTML file with the charts inline.
+//! A page of Markdown, and the charts that it shows.
 
 use anyhow::Result;
 use askama::Template;
 use cohortkit_benches::Case;
 use cohortkit_compare::{Environment, units};
-use cohortkit_report::{
-    PAGE_STYLE,
-    chart::{self, Axis, Plot, Point, Series},
-};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use cohortkit_report::chart::{self, Axis, Plot, Point, Series};
 
 use crate::{experiments::Curve, files};
 
 /// A chart, under the name by which the page's Markdown refers to it.
 pub type Chart = (&'static str, String);
 
-pub fn publish(name: &str, page: impl Template, charts: &[Chart]) -> Result<()> {
-    let markdown = page.render()? + "\n";
-    files::write(&format!("{name}.md"), &markdown)?;
-    charts.iter().try_for_each(|(name, svg)| {
-        files::write(&format!("charts/{name}.svg"), &chart::standalone(svg))
-    })?;
-
-    let (mut in_chart, mut body) = (false, String::new());
-    let events =
-        Parser::new_ext(&markdown, Options::ENABLE_TABLES).filter_map(|event| match event {
-            Event::Start(Tag::Image { dest_url, .. }) => {
-                in_chart = true;
-                let (_, svg) =
-                    charts.iter().find(|(name, _)| *dest_url == *format!("charts/{name}.svg"))?;
-                Some(Event::InlineHtml(svg.clone().into()))
-            }
-            Event::End(TagEnd::Image) => {
-                in_chart = false;
-                None
-            }
-            Event::Start(Tag::Link { link_type, dest_url, title, id })
-                if !dest_url.contains('/') =>
-            {
-                let dest_url = dest_url.replace("README", "index").replace(".md", ".html").into();
-                Some(Event::Start(Tag::Link { link_type, dest_url, title, id }))
-            }
-            event => (!in_chart).then_some(event),
-        });
-    pulldown_cmark::html::push_html(&mut body, events);
-    let body = body
-        .replace("<table>", "<div class=\"scroll\"><table>")
-        .replace("</table>", "</table></div>");
-    let title = markdown.lines().next().unwrap_or_default().trim_start_matches("# ");
-    let html = Html { title, styles: [chart::STYLE, PAGE_STYLE], body };
-    files::write(&format!("{}.html", name.replace("README", "index")), &html.render()?)
+pub struct Page {
+    name: &'static str,
+    markdown: String,
+    pub charts: Vec<Chart>,
 }
 
-#[derive(Template)]
-#[template(path = "page.html")]
-struct Html<'a> {
-    title: &'a str,
-    styles: [&'a str; 2],
-    body: String,
+impl Page {
+    pub fn new(name: &'static str, template: impl Template, charts: &[Chart]) -> Result<Self> {
+        Ok(Self { name, markdown: template.render()? + "\n", charts: charts.into() })
+    }
+
+    /// The name in `reports` and the text of its Markdown, then those of each of its charts.
+    pub fn files(&self) -> Vec<(String, String)> {
+        let file = |(name, svg): &Chart| (format!("charts/{name}.svg"), chart::standalone(svg));
+        let markdown = (format!("{}.md", self.name), self.markdown.clone());
+        [markdown].into_iter().chain(self.charts.iter().map(file)).collect()
+    }
 }
 
 #[derive(Template)]
@@ -66,8 +36,8 @@ struct Method {
     machine: Environment,
 }
 
-pub fn method() -> Result<()> {
-    publish("method", Method { machine: files::results(&Case::largest())?.environment }, &[])
+pub fn method() -> Result<Page> {
+    Page::new("method", Method { machine: files::results(&Case::largest())?.environment }, &[])
 }
 
 /// What a chart's axis shows.

@@ -58,7 +58,7 @@ struct Peers {
     grids: Vec<(String, String)>,
 }
 
-pub fn render() -> Result<()> {
+pub fn render() -> Result<page::Page> {
     let experiments: Experiments = files::load("experiments")?;
     let cases = Case::grid().into_iter().chain([Case::largest()]);
     let results =
@@ -84,7 +84,7 @@ pub fn render() -> Result<()> {
         bloom_sizes: bloom_sizes(&experiments).to_markdown(),
         grids: contests.map(grid).into(),
     };
-    page::publish("peers", page, &[])
+    page::Page::new("peers", page, &[])
 }
 
 pub fn ratio(ratio: f64) -> String {

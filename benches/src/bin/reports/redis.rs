@@ -23,7 +23,7 @@ struct Page {
     comparisons: Vec<(String, String)>,
 }
 
-pub fn render() -> Result<()> {
+pub fn render() -> Result<page::Page> {
     let mut matrix =
         Table::new(["Server", "Ids", "Counted", "Time", "Ratio", "Target", "Memory", "Moved"]);
     let mut load = Table::new(["Server", "Ids", "cohortkit", "SETBIT", "Ratio", "Target"]);
@@ -81,7 +81,7 @@ pub fn render() -> Result<()> {
             backends(&results).to_markdown(),
         ));
     }
-    page::publish(
+    page::Page::new(
         "redis",
         Page {
             matrix: matrix.to_markdown(),

@@ -21,7 +21,7 @@ struct Rules {
     filters: String,
 }
 
-pub fn render() -> Result<()> {
+pub fn render() -> Result<page::Page> {
     let experiments: Experiments = files::load("experiments")?;
     let Experiments { layouts, ratios, million, collisions, filters, .. } = &experiments;
 
@@ -105,7 +105,7 @@ pub fn render() -> Result<()> {
         ),
         ("filling", lines(&filling, ("How full", Scale::Share), ("False positives", Scale::Share))),
     ];
-    page::publish("rules", rules, &charts)
+    page::Page::new("rules", rules, &charts)
 }
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

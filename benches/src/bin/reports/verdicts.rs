@@ -146,7 +146,7 @@ struct Page {
     bytes_per_user: String,
 }
 
-pub fn render() -> Result<()> {
+pub fn render() -> Result<page::Page> {
     let Verdicts { trials, costs } = files::load("verdicts")?;
     let everyone =
         costs.iter().find(|cost| cost.backend == "sample-1").context("sample-1 was run")?;
@@ -156,7 +156,7 @@ pub fn render() -> Result<()> {
         costs: cost_table(&costs).to_markdown(),
         bytes_per_user: format!("{:.1}", everyone.dictionary_bytes / LARGE_USERS as f64),
     };
-    page::publish("verdicts", page, &[])
+    page::Page::new("verdicts", page, &[])
 }
 
 fn trial_table(trials: &[Trial]) -> Table {
