@@ -90,14 +90,22 @@ load *cases:
     cargo build --release --locked --package cohortkit
     scripts/with-redis scripts/load target/release/cohortkit {{ cases }}
 
-# Drive the dashboard in headless Chromium, and retake its picture
-dashboard:
-    scripts/need python3 python3-venv
-    scripts/need chromium chromium
-    cargo build --release --locked --package cohortkit
-    test -x target/browser/bin/playwright || (python3 -m venv target/browser && target/browser/bin/pip install --quiet playwright)
-    target/browser/bin/python scripts/drive-dashboard target/release/cohortkit
+# Test the dashboard in headless Chromium; arguments go to pytest
+[positional-arguments]
+dashboard *arguments:
+    cargo build --locked --package cohortkit
+    scripts/drive-dashboard "${CARGO_TARGET_DIR:-target}/debug/cohortkit" "$@"
 
-# Regenerate reports/ from the files in reports/results
+# Retake the pictures in docs/, or those named: dashboard, retention (from COHORTKIT_DATASETS) or report
+pictures *names:
+    cargo build --release --locked --package cohortkit
+    scripts/need chromium chromium
+    PYTHONPATH=scripts "$(scripts/python-tools)/python" -B crates/server/tests/browser/pictures.py "${CARGO_TARGET_DIR:-target}/release/cohortkit" {{ names }}
+
+# Lint the Python and the JavaScript
+lint:
+    scripts/lint
+
+# Regenerate reports/ from the files in reports/results, and render every page as HTML in target/site
 render:
-    cargo run --release --package cohortkit-benches --bin reports -- render
+    cargo run --package cohortkit-benches --bin reports -- render

@@ -1,4 +1,4 @@
-"""What `load` and `drive-dashboard` share: a server of their own on loopback, and a client."""
+"""What `load` and the browser tests share: a server of their own on loopback, and a client."""
 
 import contextlib
 import http.client
