@@ -25,7 +25,7 @@ pub const IF_QUOTES_ARE_TEXT: &str = "if quotes in this file are plain text, add
 pub fn last_record_end(text: &[u8], delimiter: u8, marks: &mut Vec<u32>) -> Option<usize> {
     let (mut unquoted, mut start) = (Vec::new(), Some(0));
     if memchr(b'"', text).is_some() {
-        let mut quotes = mark(Level::new(), text, [b'"'], marks).iter();
+        let mut quotes = mark(Level::new(), text, *b"\"", marks).iter();
         while let (Some(from), Some(&quote)) = (start, quotes.next()) {
             if opens_field(text, quote as usize, delimiter) {
                 unquoted.push(from..quote as usize);

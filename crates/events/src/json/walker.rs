@@ -78,7 +78,7 @@ pub struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     pub fn new(text: &'a [u8], spans_lines: bool, buffer: &'a mut Vec<u32>) -> Self {
-        let marks = mark(Level::new(), text, [b'"', b'\\', b'\n', b'\r'], buffer).iter();
+        let marks = mark(Level::new(), text, *b"\"\\\n\r", buffer).iter();
         Self { text, marks, spans_lines, position: 0, key: Vec::new(), lines: 0, open_lists: 0 }
     }
 
@@ -274,7 +274,7 @@ impl<'a> Walker<'a> {
 /// The position after the last outermost object, wherever the lines break.
 pub fn last_record_end(text: &[u8], marks: &mut Vec<u32>) -> Option<usize> {
     let (mut end, mut depth, mut in_string, mut escaped) = (None, 0_usize, false, usize::MAX);
-    for &mark in mark(Level::new(), text, [b'"', b'\\', b'{', b'}'], marks) {
+    for &mark in mark(Level::new(), text, *b"\"\\{}", marks) {
         let mark = mark as usize;
         match text[mark] {
             _ if mark == escaped => {}

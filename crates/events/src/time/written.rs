@@ -128,7 +128,7 @@ impl Cursor<'_> {
     /// The position, from 1, of the name that the next word is or shortens to three letters or more.
     fn name(&mut self, names: &[&str]) -> Option<u32> {
         let length = self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-        let (word, rest) = Some(self.0.split_at(length)).filter(|_| length >= 3)?;
+        let (word, rest) = (length >= 3).then(|| self.0.split_at(length))?;
         let begins = |name: &&str| {
             name.get(..length).is_some_and(|name| word.eq_ignore_ascii_case(name.as_bytes()))
         };
