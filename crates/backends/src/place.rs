@@ -24,7 +24,12 @@ impl Place {
     /// A path, or a `redis://` or `rediss://` URL, which is connected to.
     pub fn at(location: &str, options: &Options) -> Result<Self> {
         // A mistyped URL must not become a file that is named after its password.
+        let has_password = location.rsplit_once('@').is_some_and(|(before, _)| {
+            let is_redis = before.trim().to_lowercase().starts_with("redis");
+            before.split_once(':').is_some_and(|(_, rest)| is_redis || !rest.contains(['/', '\\']))
+        });
         let is_url = location.contains("://")
+            || has_password
             || location.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
             || ["redis:", "rediss:"]
                 .iter()

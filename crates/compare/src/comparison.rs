@@ -7,8 +7,9 @@ use cohortkit_backends::Scratch;
 use cohortkit_core::{Error, Result, Unit};
 
 use crate::{
-    Backend, BackendResult, Budgets, Design, Environment, Job, Meter, Outcome, ProjectedBackend,
-    Projection, Results, Source, Target, Task, Workload, WorkloadSummary, accuracy,
+    Backend, BackendResult, Budgets, Design, Environment, Interval, Job, Meter, Outcome,
+    ProjectedBackend, Projection, Results, Source, Target, Task, Workload, WorkloadSummary,
+    accuracy,
     dataset::Dataset,
     evidence::Evidence,
     field::{self, Screen},
@@ -16,7 +17,7 @@ use crate::{
     machine,
     measure::Trial,
     prediction::Prediction,
-    profile::{Contents, Profile},
+    profile::{Contents, Outlook, Profile},
     rehash,
     verdict::{Brief, Judge},
 };
@@ -81,9 +82,9 @@ impl Comparison {
         self.check(activity)?;
         let sets = LogSets::new(activity, self.design.start_event.as_deref())?;
         let data = Dataset::new(Cow::Borrowed(activity), &sets, &self.design, self.window)?;
-        let (present, target) = Profile::observe(&data, &sets, &self.design, self.target)?;
-        self.design.check_offsets_are_reached(target.history.finished())?;
-        let brief = self.brief(&target, &sets, &source);
+        let (present, outlook) = Profile::observe(&data, &sets, &self.design, self.target)?;
+        self.design.check_offsets_are_reached(outlook.likely.history.finished())?;
+        let brief = self.brief(&outlook, &sets, &source);
         let workload = self.summarize(&data, &sets, source);
         drop(sets);
 
@@ -131,11 +132,12 @@ impl Comparison {
         Err(Error::Invalid(cause.into()))
     }
 
-    fn brief<'a>(&'a self, profile: &'a Profile, sets: &LogSets, source: &Source) -> Brief<'a> {
+    fn brief<'a>(&'a self, outlook: &'a Outlook, sets: &LogSets, source: &Source) -> Brief<'a> {
         let is_generated = matches!(source, Source::Generated { .. });
         let usual_event = is_generated.then_some(Workload::SIGNUP_EVENT);
         Brief {
-            profile,
+            profile: &outlook.likely,
+            extremes: &outlook.extremes,
             design: &self.design,
             budgets: self.budgets,
             segments: sets.columns(),
@@ -271,18 +273,31 @@ fn project(brief: &Brief, field: &[Backend], evidence: &Evidence) -> Result<Proj
         };
         let missed = evidence.missed_bytes(backend, Task::Insert, Contents::Measured)?;
         let measured = evidence.measured_bytes(backend, Task::Insert);
-        let modelled = prediction.bytes(Contents::Measured);
-        let bytes = evidence.carry_over(brief, Contents::Measured, modelled, missed.unwrap_or(0.0));
+        let corrected = |prediction: &Prediction| {
+            let modelled = prediction.bytes(Contents::Measured);
+            evidence.carry_over(brief, Contents::Measured, modelled, missed.unwrap_or(0.0))
+        };
+        let bytes = corrected(&prediction);
+        // An extreme that is past the structure's limits has no prediction, and gives no range.
+        let at_extreme =
+            |profile| Some(corrected(&Prediction::of_measured(profile, backend).ok()??));
+        let extremes: Option<Vec<f64>> = brief.extremes.iter().map(at_extreme).collect();
         let bound = |job: Job| prediction.bound(job).filter(|_| !is_unsupported(job.into()));
         backends.push(ProjectedBackend {
             name: backend.name().into(),
             bytes: bytes.round() as u64,
+            bytes_range: extremes.map(|extremes| Interval::of_modelled_bytes(bytes, &extremes)),
             retention_bound: bound(Job::Retention),
             active_bound: bound(Job::Active),
             model_error: missed.zip(measured).map(|(missed, measured)| -missed / measured),
         });
     }
     let history = &brief.profile.history;
-    let users = history.users().round() as u64;
-    Ok(Projection { users, periods: history.periods() - history.log_start, backends })
+    let extremes = Vec::from_iter(brief.extremes.iter().map(Profile::users));
+    Ok(Projection {
+        users: history.users().round() as u64,
+        users_range: Some(Interval::spanning(history.users(), &extremes)),
+        periods: history.periods() - history.log_start,
+        backends,
+    })
 }

@@ -50,6 +50,8 @@ pub struct Dataset<'a> {
     pub first_kept: usize,
     /// The position of the first period with any activity.
     pub log_start: usize,
+    /// The positions of the known users, in ascending order.
+    pub known: Vec<u32>,
     pub known_sets: Vec<Batch>,
     /// Each period's active users, in order.
     pub active_sets: Vec<Batch>,
@@ -106,6 +108,7 @@ impl<'a> Dataset<'a> {
             window,
             first_kept,
             log_start: sets.log_start(),
+            known: sets.known.clone(),
             known_sets: batches(activity.users(), Key::Known, &sets.known, 0, |_| None),
             active_sets: active_batches(&activity, sets),
             segment_sets: segments
@@ -140,6 +143,13 @@ impl<'a> Dataset<'a> {
     /// The sets that active users are counted from, with the known users first.
     pub fn period_sets(&self) -> impl Iterator<Item = &Batch> {
         self.known_sets.iter().chain(&self.active_sets).chain(&self.segment_sets)
+    }
+
+    /// The users to number before any set is written, in order. A store meets a user at their
+    /// recorded signup, which may be long before their first activity.
+    pub fn numbered_first(&self) -> impl Iterator<Item = &Batch> {
+        let has_signups = self.activity.has_signups();
+        self.known_sets.iter().chain(&self.cohort_sets).filter(move |_| has_signups)
     }
 
     /// Drops the periods that are not kept, so that writes to them go to the earlier sets.

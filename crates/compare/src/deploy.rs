@@ -46,22 +46,26 @@ pub fn measure_all(
 fn measure(data: &Dataset, design: &Design, backend: &Backend, purpose: Purpose) -> Result<Size> {
     let log = &*data.activity;
     let capacity = log.users().len() as u64;
-    let bytes = backend.durable_bytes(capacity, |store| match purpose {
-        Purpose::Events => ingest(store, log, design),
-        Purpose::FirstSeen => mark_new_users(FirstSeen::durable(store)?, data, design),
+    let has_events = purpose != Purpose::FirstSeen;
+    let has_first_seen = purpose != Purpose::Events;
+    let bytes = backend.durable_bytes(capacity, |open| {
+        if has_first_seen {
+            mark_new_users(FirstSeen::durable(open()?)?, data, design)?;
+        }
+        if has_events { ingest(open()?, log, design) } else { Ok(()) }
     })? as f64;
     if backend.location().is_redis() {
         return Ok(Size { memory: bytes, bytes });
     }
     let mut store = backend.open(log.users())?;
     let (filled, memory) = Meter::measure(|| {
-        match purpose {
-            Purpose::Events => write_sets(&mut *store, log, design)?,
-            Purpose::FirstSeen => {
-                let known = data.known_sets.iter().flat_map(|batch| batch.users.iter());
-                let ids = store.resolve(&known.chain(data.new_users()).collect())?;
-                store.insert(&Key::Seen, &ids)?;
-            }
+        if has_events {
+            write_sets(&mut *store, log, design)?;
+        }
+        if has_first_seen {
+            let known = data.known_sets.iter().flat_map(|batch| batch.users.iter());
+            let ids = store.resolve(&known.chain(data.new_users()).collect())?;
+            store.insert(&Key::Seen, &ids)?;
         }
         store.compact()
     });
@@ -103,11 +107,23 @@ fn write_sets(store: &mut dyn Store, log: &Activity, design: &Design) -> Result<
 /// The most users that are marked between two commits.
 const MARKED_TOGETHER: usize = 1 << 18;
 
+/// The new users in the order of their first rows, which decides their ids and so the sets' sizes.
+fn new_users_as_met<'a>(data: &'a Dataset) -> Box<dyn Iterator<Item = Id<'a>> + 'a> {
+    let log = &data.activity;
+    if log.has_signups() {
+        // The recording met the signups first, so the rows are taken to be in order of time.
+        return Box::new(data.new_users());
+    }
+    let is_new =
+        |(position, _): &(usize, Id)| data.known.binary_search(&(*position as u32)).is_err();
+    Box::new(log.users().iter().enumerate().filter(is_new).map(|(_, user)| user))
+}
+
 /// Marks each user's first row. Later rows would change nothing in the store.
 fn mark_new_users(mut first_seen: FirstSeen, data: &Dataset, design: &Design) -> Result<()> {
     data.known_sets.iter().try_for_each(|batch| first_seen.preload(&batch.users))?;
     first_seen.commit()?;
-    let mut new_users = data.new_users();
+    let mut new_users = new_users_as_met(data);
     loop {
         let users = Ids::from_iter(new_users.by_ref().take(MARKED_TOGETHER));
         if users.is_empty() {

@@ -79,7 +79,7 @@ impl<'a> Evidence<'a> {
         modelled: Option<Size>,
     ) -> Result<Size> {
         let (task, contents) = match purpose {
-            Purpose::Events => (Task::Insert, Contents::Measured),
+            Purpose::Events | Purpose::Both => (Task::Insert, Contents::Measured),
             Purpose::FirstSeen => (Job::FirstSeen.into(), Contents::Seen),
         };
         let Some(modelled) = modelled else {

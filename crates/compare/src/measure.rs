@@ -116,6 +116,9 @@ impl Trial<'_> {
         let (store, active_bytes, measured) =
             self.repeat_filling(has_dictionary, |mut filling| {
                 self.data.drop_old_periods(&mut *filling.store)?;
+                for batch in self.data.numbered_first() {
+                    self.write(&mut filling, batch, |_, _| Ok(()))?;
+                }
                 self.insert_sets(&mut filling, self.data.period_sets())?;
                 let active_bytes = filling.compact()?;
                 self.insert_sets(&mut filling, self.data.cohort_sets.iter())?;

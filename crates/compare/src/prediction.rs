@@ -51,7 +51,7 @@ fn setting(
         medium,
         counts_on_server: backend.location() == Location::Redis(Counting::Server),
         is_streamed: false,
-        users: if purpose == Purpose::Events { profile.users() } else { profile.users_seen() },
+        users: if purpose == Purpose::FirstSeen { profile.users_seen() } else { profile.users() },
         capacity,
         ids: profile.ids,
     }
@@ -64,7 +64,7 @@ impl<'a> Prediction<'a> {
         Self::of_measured_for(Purpose::Events, profile, backend)
     }
 
-    /// The same for either of its two stores.
+    /// The same for its sets of events, or for its set of everyone.
     pub fn of_measured_for(
         purpose: Purpose,
         profile: &'a Profile,
@@ -84,9 +84,12 @@ impl<'a> Prediction<'a> {
         medium: Medium,
         capacity: u64,
     ) -> Result<Option<Self>> {
-        let is_streamed = purpose == Purpose::FirstSeen;
-        let setting =
-            Setting { is_streamed, ..setting(profile, backend, purpose, medium, capacity) };
+        let mut setting = setting(profile, backend, purpose, medium, capacity);
+        setting.is_streamed = purpose != Purpose::Events;
+        if purpose == Purpose::Both && medium != Medium::Heap {
+            // First-seen numbers old users as they come back, whenever they signed up.
+            setting.ids.ordered_when_numbered *= 1.0 - profile.old_users_seen() / profile.users();
+        }
         Self::new(profile, backend, &setting)
     }
 
@@ -100,6 +103,11 @@ impl<'a> Prediction<'a> {
 
     pub fn dictionary_bytes(&self) -> f64 {
         self.model.dictionary_bytes()
+    }
+
+    /// The bytes of first-seen's set of everyone, alone.
+    pub fn seen_set_bytes(&self) -> f64 {
+        self.model.set_bytes(&self.profile.seen_set())
     }
 
     /// The bytes of some sets, with the dictionary.

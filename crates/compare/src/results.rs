@@ -4,7 +4,7 @@ use cohortkit_backends::Location;
 use cohortkit_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Recommendation, Recommendations, Task};
+use crate::{Interval, Recommendation, Recommendations, Task};
 
 /// Everything that a comparison measured.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -350,6 +350,9 @@ pub struct ErrorSummary {
 pub struct Projection {
     /// The users in all.
     pub users: u64,
+    /// The users that the log's trend may lead to. With `--grow-to`, both ends are `users`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub users_range: Option<Interval>,
     /// The periods in all, from that of the first event.
     pub periods: usize,
     /// Each backend that has a model, at that size.
@@ -363,6 +366,9 @@ pub struct ProjectedBackend {
     pub name: String,
     /// As in [`BackendResult::bytes`].
     pub bytes: u64,
+    /// The bytes that the log leaves possible.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_range: Option<Interval>,
     /// The bound on its worst retention cell.
     pub retention_bound: Option<f64>,
     /// The bound on its worst window of active users.

@@ -55,17 +55,18 @@ pub fn parse_bytes(text: &str) -> Result<u64> {
     parse(text, scale, "a size such as 64MB or 1.5GiB").map(|bytes| bytes.round() as u64)
 }
 
-/// Reads `250us`, `10ms` or `2s`, as nanoseconds.
+/// Reads `250us`, `10ms`, `2s`, `5m` or `1h`, as nanoseconds.
 pub fn parse_duration(text: &str) -> Result<u64> {
     let scale = |unit: &str| match unit {
         "ns" => Some(1.0),
         "us" | "µs" => Some(1e3),
         "ms" => Some(1e6),
         "s" => Some(1e9),
+        "m" | "min" => Some(60e9),
+        "h" => Some(3600e9),
         _ => None,
     };
-    parse(text, scale, "a time with its unit, such as 250us, 10ms or 2s")
-        .map(|ns| ns.round() as u64)
+    parse(text, scale, "a time with its unit, such as 10ms, 2s or 5m").map(|ns| ns.round() as u64)
 }
 
 /// Reads `0.02` or `2%`, as a fraction.

@@ -55,8 +55,9 @@ impl Model for RoaringModel {
             Medium::File => FILE_CHUNK,
             Medium::Redis => REDIS_CHUNK,
             Medium::Heap => {
-                // Its own fields are a little larger than the other cohorts'.
-                let header = medium.value_of(set.count() * numbering.share_kept, |_| 36.0);
+                // Roaring's own fields are a little larger than the other cohorts'. A sample keeps
+                // an empty set where none of the members is sampled.
+                let header = medium.value_of(set.count(), |_| 36.0);
                 return header + 32.0 * containers + content;
             }
         };

@@ -24,7 +24,9 @@ pub struct IdShape {
 /// How integer ids lie.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Integers {
-    /// The length of the range that holds nearly all of them.
+    /// The first id of the range that holds nearly all of them.
+    pub start: u64,
+    /// The length of that range.
     pub range: f64,
     /// The largest.
     pub highest: f64,
@@ -60,6 +62,8 @@ pub struct Numbering {
     /// The share of users who get an id at all.
     pub share_kept: f64,
     users: f64,
+    /// The lowest id. Unless a block begins with it, the users may reach into one block more.
+    start: u64,
     ordered: f64,
     /// The ids that go by for each user who is kept.
     spacing: f64,
@@ -84,12 +88,14 @@ impl Numbering {
             dictionary_bytes: dictionary_of(users),
             share_kept: 1.0,
             users,
+            start: 0,
             ordered: ids.ordered_when_numbered,
             spacing: 1.0,
         };
         let Some(integers) = ids.integers else { return numbered };
         let with_direct = |share: f64| Self {
             dictionary_bytes: dictionary_of(users * (1.0 - share)),
+            start: integers.start,
             ordered: integers.ordered,
             spacing: (integers.range * share / users).max(1.0),
             ..numbered
@@ -122,6 +128,7 @@ impl Numbering {
             },
             share_kept: rate,
             users: setting.users,
+            start: 0,
             ordered: setting.ids.ordered_when_numbered,
             spacing: 1.0,
         }
@@ -129,10 +136,10 @@ impl Numbering {
 
     /// Adds up `bytes` of each block of `width` ids that may have members of a set.
     pub fn sum_over_blocks(&self, set: &Members, width: u64, bytes: impl Fn(Block) -> f64) -> f64 {
+        let mut room = (width - self.start % width) as f64;
         let width = width as f64;
         let mut total = 0.0;
         let mut open = Block::default();
-        let mut room = width;
         for (mut ids, density) in self.stretches(set) {
             if ids >= room {
                 open.add(room, density);
@@ -152,7 +159,7 @@ impl Numbering {
         total + bytes(open)
     }
 
-    /// Consecutive stretches of ids from 0, each as its length and the share that are members.
+    /// Consecutive stretches of ids from the lowest, each as its length and the share that are members.
     fn stretches(&self, set: &Members) -> impl Iterator<Item = (f64, f64)> {
         let ids_per_user = self.share_kept * self.spacing;
         let scattered_ids = self.users * (1.0 - self.ordered) * ids_per_user;

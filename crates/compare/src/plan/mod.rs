@@ -148,6 +148,7 @@ impl Plan {
             has_signups: self.cohorts == Cohorts::Signups,
             start_event: (self.cohorts == Cohorts::StartEvent).then_some(start_event),
             is_projected: false,
+            extremes: &[],
         }
     }
 

@@ -3,6 +3,7 @@
 use cohortkit_backends::model::{IdShape, Integers};
 use cohortkit_core::{Id, Ids};
 
+use super::share;
 use crate::IdKind;
 
 /// The most users that are looked at. More are sampled evenly.
@@ -42,30 +43,36 @@ fn of_integers(sorted: &[(u64, f64)], all: &Ids) -> Integers {
     let inner_range = (inner[inner.len() - 1].0 - inner[0].0) as f64 + 1.0;
     let integers =
         all.iter().filter_map(|id| if let Id::Integer(it) = id { Some(it) } else { None });
+    let range = inner_range * sorted.len() as f64 / inner.len() as f64;
     Integers {
-        range: (inner_range * sorted.len() as f64 / inner.len() as f64).max(all.len() as f64),
+        start: inner[0].0.saturating_sub(((range - inner_range) / 2.0) as u64).max(sorted[0].0),
+        range: range.max(all.len() as f64),
         highest: integers.max().unwrap_or(0) as f64,
         ordered: ordered_share(&Vec::from_iter(sorted.iter().map(|user| user.1))),
     }
 }
 
-/// The share of a list of arrival times that is in order: how much more often neighbours arrived
-/// close together than two users who are picked at random.
+/// The share of a list of arrival times that is in order. It goes by how often neighbours arrived
+/// close together: 0 if no more often than two users who are picked at random, and 1 if as often as
+/// when the list is sorted.
 fn ordered_share(arrivals: &[f64]) -> f64 {
-    let is_close = |a: f64, b: f64| f64::from(u8::from((a - b).abs() < 0.05));
+    let is_close = |a: f64, b: f64| (a - b).abs() < 0.05;
     let users = arrivals.len();
-    let share = |partner: &dyn Fn(usize) -> usize| {
-        (0..users).map(|at| is_close(arrivals[at], arrivals[partner(at)])).sum::<f64>()
-            / users as f64
+    let close_neighbours = |arrivals: &[f64]| {
+        let close = arrivals.windows(2).filter(|pair| is_close(pair[0], pair[1]));
+        share(close.count() as f64, (users - 1) as f64)
     };
-    let neighbours = share(&|at| (at + 1) % users);
-    let by_chance = share(&|at| (cohortkit_core::hash_id(at as u64) % users as u64) as usize);
+    let stranger = |at: usize| (cohortkit_core::hash_id(at as u64) % users as u64) as usize;
+    let close_strangers = (0..users).filter(|&at| is_close(arrivals[at], arrivals[stranger(at)]));
+    let by_chance = close_strangers.count() as f64 / users as f64;
+    let mut sorted = arrivals.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let most_gain = close_neighbours(&sorted) - by_chance;
     // Where everyone arrived at once, any order is the order of joining.
-    if by_chance > 0.95 {
-        1.0
-    } else {
-        ((neighbours - by_chance) / (1.0 - by_chance)).clamp(0.0, 1.0)
+    if most_gain < 0.05 {
+        return 1.0;
     }
+    ((close_neighbours(arrivals) - by_chance) / most_gain).clamp(0.0, 1.0)
 }
 
 /// The shape of the built-in workload's ids.
@@ -74,7 +81,7 @@ pub fn planned(kind: IdKind, users: f64) -> IdShape {
         bytes: 8.0,
         stored_bytes: (users.log2() / 8.0).ceil(),
         text_bytes: users.log10().ceil().max(1.0),
-        integers: Some(Integers { range: users, highest: users, ordered }),
+        integers: Some(Integers { start: 0, range: users, highest: users, ordered }),
         ordered_when_numbered: 1.0,
     };
     let any_integer = u64::MAX as f64;
@@ -84,7 +91,12 @@ pub fn planned(kind: IdKind, users: f64) -> IdShape {
         IdKind::Sparse => IdShape {
             stored_bytes: 8.0,
             text_bytes: 19.4,
-            integers: Some(Integers { range: any_integer, highest: any_integer, ordered: 0.0 }),
+            integers: Some(Integers {
+                start: 0,
+                range: any_integer,
+                highest: any_integer,
+                ordered: 0.0,
+            }),
             ..dense(0.0)
         },
         IdKind::Uuid => IdShape {

@@ -7,7 +7,11 @@ mod cells;
 mod ids;
 mod observed;
 mod planned;
+mod projection;
+mod regression;
+mod sampling;
 mod sets;
+mod shapes;
 mod trend;
 
 use std::ops::Range;
@@ -15,10 +19,9 @@ use std::ops::Range;
 pub use cells::Judged;
 use cohortkit_analytics::Offset;
 use cohortkit_backends::model::IdShape;
-use cohortkit_core::{Result, Unit};
+use cohortkit_core::Unit;
+pub use projection::Outlook;
 pub use sets::{Contents, hours};
-
-use crate::Target;
 
 #[derive(Debug, Clone)]
 pub struct Profile {
@@ -49,6 +52,9 @@ pub struct History {
     pub first_activity: Vec<f64>,
     /// For each age, the chance that a later arrival is.
     pub retention: Vec<f64>,
+    /// For each period, how many times likelier than that they are to come back in it. Weekends and
+    /// holidays move it from 1.
+    pub pace: Vec<f64>,
     /// The first period with any activity. Signups may begin before it.
     pub log_start: usize,
     /// Whether the last period has ended.
@@ -115,7 +121,34 @@ impl History {
         match arrived {
             _ if period < self.log_start => 0.0,
             0 => self.first_activity[period],
-            _ => self.retention[period - arrived],
+            _ if period == arrived => self.retention[0],
+            _ => (self.retention[period - arrived] * self.pace[period]).min(1.0),
+        }
+    }
+
+    /// The later arrivals who would come back in a period, were its pace 1.
+    fn usually_returning(&self, period: usize) -> f64 {
+        (1..period).map(|arrived| self.arrivals[arrived] * self.retention[period - arrived]).sum()
+    }
+
+    /// Gives a period the pace at which this many later arrivals come back in it.
+    fn set_pace(&mut self, period: usize, returning: f64) {
+        let usual = self.usually_returning(period);
+        self.pace[period] = if usual > 0.0 { returning / usual } else { 1.0 };
+    }
+
+    /// The later arrivals who were seen at an age: they reached it after the log began.
+    fn seen_at(&self, age: usize) -> f64 {
+        let first = self.log_start.saturating_sub(age).max(1);
+        self.arrivals.get(first..self.periods() - age).unwrap_or_default().iter().sum()
+    }
+
+    /// The lengths of the rhythms that its series may have: a day and a week.
+    fn rhythms(&self) -> &'static [usize] {
+        match self.unit {
+            Unit::Hour => &[24, 168],
+            Unit::Day => &[7],
+            Unit::Week | Unit::Month => &[],
         }
     }
 
@@ -140,6 +173,11 @@ impl History {
     }
 }
 
+/// A ratio that is 0 when there is no whole.
+fn share(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
 fn at_least_one(chances: impl Iterator<Item = f64>) -> f64 {
     1.0 - chances.map(|chance| 1.0 - chance).product::<f64>()
 }
@@ -159,6 +197,13 @@ impl Profile {
         self.users_seen() - self.history.known
     }
 
+    /// The users who signed up before the log began, and are active in it.
+    pub fn old_users_seen(&self) -> f64 {
+        let history = &self.history;
+        let in_log: f64 = history.arrivals[history.log_start..].iter().sum();
+        (self.new_users() - in_log).max(0.0)
+    }
+
     /// The positions of the periods that are kept.
     pub fn kept(&self) -> Range<usize> {
         self.questions.kept(&self.history)
@@ -173,35 +218,6 @@ impl Profile {
         // The users who were left out of a sample had ids among those of the others.
         scaled.ids = ids::with_range(self.ids, 1.0, scaled.users());
         scaled
-    }
-
-    /// The profile at another size. `extend` carries the history on to a later period.
-    pub fn projected(
-        &self,
-        target: Target,
-        extend: impl FnOnce(usize) -> Result<History>,
-    ) -> Result<Self> {
-        let present = self.history.periods();
-        // A horizon counts from the first event, although signups may go further back.
-        let log_start = self.history.log_start;
-        target.check(self.users().round() as u64, present - log_start)?;
-        let periods = target.periods.map(|periods| log_start + periods);
-        let mut projected = self.clone();
-        if let Some(periods) = periods.filter(|&periods| periods > present) {
-            projected.history = extend(periods)?;
-            if let Some(users) = target.users {
-                projected.history.slow_down_to(users as f64, self.history.finished());
-            }
-            // Ids that follow the order of joining go on rising. Scattered ones fill their gaps.
-            let ordered = self.ids.integers.map_or(0.0, |integers| integers.ordered);
-            let widening = 1.0 + ordered * (projected.users() / self.users() - 1.0);
-            projected.ids = ids::with_range(self.ids, widening, projected.users());
-        }
-        if let Some(users) = target.users {
-            projected = projected.scaled(users as f64 / projected.users());
-        }
-        projected.judged = Judged::expected(&projected);
-        Ok(projected)
     }
 }
 

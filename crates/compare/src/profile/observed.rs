@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use cohortkit_core::{Error, Result, Subject};
 
-use super::{History, Judged, Profile, Questions, Role, SubjectShape, cells::judged_windows, ids};
+use super::{
+    History, Judged, Outlook, Profile, Questions, Role, SubjectShape, cells::judged_windows, ids,
+    projection::Projector, share, trend::Trend,
+};
 use crate::{
     Design, Target,
     dataset::Dataset,
@@ -24,7 +27,7 @@ impl Profile {
         sets: &LogSets,
         design: &Design,
         target: Target,
-    ) -> Result<(Self, Self)> {
+    ) -> Result<(Self, Outlook)> {
         let observer = Observer::new(data, sets);
         let history = observer.history(sets.periods);
         let arrival = |user: usize| match observer.arrival_of[user] {
@@ -48,13 +51,20 @@ impl Profile {
         };
         present.questions.window_overlap = window_overlap(&present, data);
         if !target.is_given() {
-            return Ok((present.clone(), present));
+            return Ok((present.clone(), Outlook { likely: present, extremes: Vec::new() }));
         }
-        let mut projected = present.projected(target, |periods| observer.extended(periods))?;
+        // A horizon counts from the first event, although signups may go further back.
+        let logged = sets.periods - data.log_start;
+        target.check(sets.users as u64, logged)?;
+        let horizon = target.periods.filter(|&periods| periods > logged);
+        let trend = horizon.map(|periods| observer.trend(data.log_start + periods)).transpose()?;
+        let activity_error = observer.activity_error();
+        let mut outlook =
+            Projector { present: &present, target, trend, activity_error }.outlook()?;
         if target.users.is_some() {
-            projected.start_bias = start_bias(data, POOLED_USERS);
+            outlook.likely.start_bias = start_bias(data, POOLED_USERS);
         }
-        Ok((present, projected))
+        Ok((present, outlook))
     }
 }
 
@@ -117,36 +127,56 @@ impl<'a> Observer<'a> {
         let mut of_known = vec![0.0; periods];
         let mut of_first = vec![0.0; periods];
         let mut at_age = vec![0.0; periods];
+        let mut returning = vec![0.0; periods];
         for (period, users) in self.sets.active.iter().filter(|(period, _)| *period < periods) {
             for &user in users {
                 match self.arrival_of[user as usize] {
                     KNOWN => of_known[*period] += 1.0,
                     0 => of_first[*period] += 1.0,
-                    arrival => at_age[period - usize::from(arrival)] += 1.0,
+                    arrival => {
+                        let age = period - usize::from(arrival);
+                        at_age[age] += 1.0;
+                        returning[*period] += f64::from(age > 0);
+                    }
                 }
             }
         }
-        // The later arrivals who were seen at an age: they reached it after the log began.
-        let seen_at = |age: usize| -> f64 {
-            let first = log_start.saturating_sub(age).max(1);
-            arrivals.get(first..periods - age).unwrap_or_default().iter().sum()
-        };
         let known = self.sets.known.len() as f64;
-        History {
+        let mut history = History {
             unit: self.data.activity.calendar().unit(),
             known,
             known_activity: of_known.iter().map(|&active| share(active, known)).collect(),
             first_activity: of_first.iter().map(|&active| share(active, arrivals[0])).collect(),
-            retention: (0..periods).map(|age| share(at_age[age], seen_at(age))).collect(),
+            retention: Vec::new(),
+            pace: vec![1.0; periods],
             arrivals,
             log_start,
             is_finished: periods <= self.data.activity.timeline().finished(),
-        }
+        };
+        history.retention =
+            (0..periods).map(|age| share(at_age[age], history.seen_at(age))).collect();
+        (log_start..periods).for_each(|period| history.set_pace(period, returning[period]));
+        history
     }
 
-    /// The finished periods' history, carried on. A period that is still running would read as a
-    /// sudden fall.
-    fn extended(&self, periods: usize) -> Result<History> {
+    /// The relative standard error of the mean number of periods in which a user comes back.
+    fn activity_error(&self) -> f64 {
+        let mut returns = vec![0_u16; self.sets.users];
+        for (period, users) in &self.sets.active {
+            for &user in users {
+                let has_just_arrived = usize::from(self.arrival_of[user as usize]) == *period;
+                returns[user as usize] += u16::from(!has_just_arrived);
+            }
+        }
+        let total: f64 = returns.iter().copied().map(f64::from).sum();
+        let mean = total / returns.len() as f64;
+        let squares: f64 = returns.iter().map(|&count| (f64::from(count) - mean).powi(2)).sum();
+        share(squares.sqrt(), total)
+    }
+
+    /// The finished periods' trend, up to `periods` in all. A period that is still running would
+    /// read as a sudden fall.
+    fn trend(&self, periods: usize) -> Result<Trend> {
         let finished = self.data.activity.timeline().finished();
         let with_activity = finished.saturating_sub(self.data.log_start);
         if with_activity < LEAST_HISTORY {
@@ -156,7 +186,7 @@ impl<'a> Observer<'a> {
                  the events have {with_activity}: use a longer log or a shorter --period"
             )));
         }
-        Ok(self.history(finished).extended(periods))
+        Ok(Trend::new(self.history(finished), periods))
     }
 
     /// Every subject's shape, with those that are alike merged.
@@ -236,8 +266,4 @@ impl SubjectShape {
             ..*self
         };
     }
-}
-
-fn share(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { part / whole } else { 0.0 }
 }

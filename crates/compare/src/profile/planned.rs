@@ -17,6 +17,7 @@ impl Profile {
             known_activity: vec![workload.retention_at(periods); periods],
             first_activity: retention.clone(),
             retention,
+            pace: vec![1.0; periods],
             log_start: 0,
             is_finished: true,
         };

@@ -3,7 +3,7 @@
 use cohortkit_backends::model::{Group, Members};
 use cohortkit_core::Unit;
 
-use super::{History, Profile, Role, SubjectShape, at_least_one, middle, widening_runs};
+use super::{History, Profile, Role, SubjectShape, at_least_one, middle, share, widening_runs};
 
 /// Which sets to count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl Profile {
     pub fn for_each_set(&self, contents: Contents, mut visit: impl FnMut(&Members, f64)) {
         let history = &self.history;
         if contents == Contents::Seen {
-            return visit(&Members(vec![Group { users: self.users_seen(), share: 1.0 }]), 1.0);
+            return visit(&self.seen_set(), 1.0);
         }
         visit(&Members(vec![Group { users: history.known, share: 1.0 }]), 1.0);
         for history in self.histories() {
@@ -58,6 +58,11 @@ impl Profile {
                 visit(&Members(vec![known, earlier]), subject.count);
             }
         }
+    }
+
+    /// First-seen's one set.
+    pub fn seen_set(&self) -> Members {
+        Members(vec![Group { users: self.users_seen(), share: 1.0 }])
     }
 
     /// How many periods the store keeps, in all its units.
@@ -110,8 +115,13 @@ impl History {
         let chances = |series: &[f64]| {
             (0..periods).map(|period| at_least_one(within(series, period).into_iter())).collect()
         };
+        let mean_pace = |period| {
+            let paces = within(&self.pace, period);
+            share(paces.iter().sum(), paces.len() as f64)
+        };
         Self {
             unit,
+            pace: (0..periods).map(mean_pace).collect(),
             arrivals: (0..periods).map(|it| within(&self.arrivals, it).iter().sum()).collect(),
             known_activity: chances(&self.known_activity),
             first_activity: chances(&self.first_activity),

@@ -1,31 +1,76 @@
 //! Carrying a history on past the end of its log.
 
-use std::ops::Range;
+use super::{
+    History,
+    regression::{Forecast, Series, Side},
+    shapes, share,
+};
 
-use cohortkit_core::Unit;
+/// Active users are level if a log's first and last thirds differ by less than this share.
+const LEVEL: f64 = 0.1;
 
-use super::History;
+/// A history of finished periods, and a forecast of each of its series.
+pub struct Trend {
+    history: History,
+    arrivals: Forecast,
+    known_activity: Forecast,
+    first_activity: Forecast,
+    retention: Forecast,
+    pace: Forecast,
+    /// The active users, if the log shows them to be level.
+    level_activity: Option<Forecast>,
+}
 
-impl History {
-    /// The same history over more periods. Its own must all be finished.
-    pub(super) fn extended(mut self, periods: usize) -> Self {
-        // Blocks of whole days or weeks keep a daily or weekly rhythm from passing for a trend.
-        let rhythm = match self.unit {
-            Unit::Hour => 24,
-            Unit::Day => 7,
-            Unit::Week | Unit::Month => 1,
-        };
-        let observed = self.periods();
-        // The first period's arrivals include everyone who was there before.
-        let arrivals = Arrivals::fit(&self.arrivals[1..], rhythm);
-        self.arrivals.extend((1..=periods - observed).map(|later| arrivals.after(later)));
-        extend_curve(&mut self.known_activity, self.log_start..observed, periods, rhythm);
-        extend_curve(&mut self.first_activity, self.log_start..observed, periods, rhythm);
-        // Only the first period's arrivals have reached the greatest age.
-        extend_curve(&mut self.retention, 0..observed - 1, periods, rhythm);
-        self
+impl Trend {
+    /// The trend up to `periods` in all. The history's periods must all be finished, and at least
+    /// three must follow the log's first.
+    pub fn new(mut history: History, periods: usize) -> Self {
+        let ahead = periods - history.periods();
+        let of_activity = shapes::of_activity();
+        let known_activity = history.group_series(history.known, &history.known_activity);
+        let first_activity = history.group_series(history.arrivals[0], &history.first_activity);
+        let pace = history.pace_series();
+        let active = Some(history.active_series()).filter(is_level);
+        // Only the first period's arrivals have reached the greatest age, so it is forecast too.
+        history.retention.pop();
+        Self {
+            arrivals: history.arrival_series().forecast(&shapes::of_arrivals(), ahead),
+            known_activity: known_activity.forecast(&of_activity, ahead),
+            first_activity: first_activity.forecast(&of_activity, ahead),
+            retention: history.retention_series().forecast(&of_activity, ahead + 1),
+            pace: pace.forecast(&shapes::steady(), ahead),
+            level_activity: active.map(|active| active.forecast(&shapes::steady(), ahead)),
+            history,
+        }
     }
 
+    /// How many periods it was fitted to.
+    pub fn observed(&self) -> usize {
+        self.history.periods()
+    }
+
+    /// The whole history, if arrivals and activity each turn out on one side of their ranges.
+    pub fn history(&self, arrivals: Side, activity: Side) -> History {
+        let chances = |forecast: &Forecast| {
+            Vec::from_iter(forecast.rates(activity).iter().map(|rate| rate.min(1.0)))
+        };
+        let mut history = self.history.clone();
+        history.arrivals.extend(self.arrivals.rates(arrivals));
+        history.known_activity.extend(chances(&self.known_activity));
+        history.first_activity.extend(chances(&self.first_activity));
+        history.retention.extend(chances(&self.retention));
+        history.pace.extend(self.pace.rates(activity));
+        // In a log that began in mid-life, those who are met later are the less active, so the
+        // retention of the earlier ones would overstate them. The level is the better guide.
+        let levels = self.level_activity.iter().flat_map(|level| level.rates(activity));
+        for (period, &users) in (self.observed()..).zip(levels) {
+            history.hold_active_at(period, users);
+        }
+        history
+    }
+}
+
+impl History {
     /// Thins the arrivals from `first` on, if they would lead to more than this many users.
     pub(super) fn slow_down_to(&mut self, users: f64, first: usize) {
         let excess = self.users() - users;
@@ -35,96 +80,73 @@ impl History {
             later.iter_mut().for_each(|arrivals| *arrivals *= (1.0 - excess / total).max(0.0));
         }
     }
-}
 
-/// Arrivals as a level, and a change that fades by a constant factor from block to block. That
-/// covers steady growth, a steady level, and the fall toward a level that comes of a log meeting
-/// its old users one by one.
-struct Arrivals {
-    block: usize,
-    /// The mean of the last block.
-    level: f64,
-    /// From the block before it.
-    change: f64,
-    fading: f64,
-}
-
-impl Arrivals {
-    /// Fits the last three blocks of a series of at least three periods.
-    fn fit(series: &[f64], rhythm: usize) -> Self {
-        if (rhythm + 1..3 * rhythm).contains(&series.len()) && rhythm > 1 {
-            return Self::fit_short(series, rhythm);
-        }
-        let block = whole_rhythms(series.len() / 3, rhythm);
-        let [first, second, last] = [3, 2, 1].map(|back| {
-            let start = series.len() - back * block;
-            mean(&series[start..start + block])
-        });
-        // Counts vary by their square root, so a block's mean does by this much.
-        let deviation = (second.max(last) / block as f64).sqrt();
-        let earlier_change = second - first;
-        let change = last - second;
-        let bend = change - earlier_change;
-        let is_fading = bend.abs() > 5.0 * deviation && change.abs() < earlier_change.abs();
-        if is_fading {
-            let fading = (change / earlier_change).max(0.0);
-            return Self { block, level: last, change, fading };
-        }
-        // A rise and then a larger fall, or the reverse, is no trend.
-        let is_trend = (last - first).abs() > 3.0 * deviation
-            && (change * earlier_change > 0.0 || bend.abs() <= 5.0 * deviation);
-        match is_trend {
-            true => Self { block, level: last, change: (last - first) / 2.0, fading: 1.0 },
-            false => Self { block, level: second.midpoint(last), change: 0.0, fading: 1.0 },
-        }
+    /// The users who are active in a period, and did not arrive in it.
+    fn coming_back(&self, period: usize) -> f64 {
+        let of_known = self.known * self.known_activity[period];
+        let of_first = self.arrivals[0] * self.first_activity[period];
+        of_known + of_first + self.usually_returning(period) * self.pace[period]
     }
 
-    /// With too few whole rhythms for three blocks, each period is set against the one a rhythm
-    /// before it. A fall may be a log meeting its old users, so it is taken to fade.
-    fn fit_short(series: &[f64], rhythm: usize) -> Self {
-        let pairs = series.len() - rhythm;
-        let level = mean(&series[pairs..]);
-        let earlier = mean(&series[..pairs]);
-        let later = mean(&series[rhythm..]);
-        let is_trend = (later - earlier).abs() > 3.0 * (later.max(earlier) / pairs as f64).sqrt();
-        let change = if is_trend { later - earlier } else { 0.0 };
-        let fading = if change < 0.0 { later / earlier } else { 1.0 };
-        Self { block: rhythm, level, change, fading }
+    /// Scales everyone's chance of coming back in a period, so that this many users are active.
+    fn hold_active_at(&mut self, period: usize, users: f64) {
+        let arriving = self.arrivals[period] * self.retention[0];
+        let factor = share((users - arriving).max(0.0), self.coming_back(period));
+        self.known_activity[period] = (self.known_activity[period] * factor).min(1.0);
+        self.first_activity[period] = (self.first_activity[period] * factor).min(1.0);
+        self.pace[period] *= factor;
     }
 
-    /// The arrivals this many periods after the series ends.
-    fn after(&self, periods: usize) -> f64 {
-        let blocks = (periods as f64 - 0.5) / self.block as f64 + 0.5;
-        let changes = if self.fading < 0.999 {
-            self.fading * (1.0 - self.fading.powf(blocks)) / (1.0 - self.fading)
-        } else {
-            blocks
-        };
-        (self.level + self.change * changes).max(0.0)
+    /// The active users of each period after the log's first.
+    fn active_series(&self) -> Series {
+        let active = |period| self.arrivals[period] * self.retention[0] + self.coming_back(period);
+        let active = Vec::from_iter((0..self.periods()).map(active));
+        self.series(&active, self.log_start + 1, |_| 1.0)
+    }
+
+    /// The log's arrivals. Its first period is left out, since that may be only part of a period,
+    /// and may have everyone who was there before.
+    fn arrival_series(&self) -> Series {
+        let counts = self.arrivals[self.log_start + 1..].to_vec();
+        let exposures = vec![1.0; counts.len()];
+        Series { counts, exposures, first_time: 1.5, rhythms: self.rhythms() }
+    }
+
+    /// The activity of the known users, or of the first period's arrivals.
+    fn group_series(&self, users: f64, activity: &[f64]) -> Series {
+        let first = self.log_start + settled(self.periods() - self.log_start);
+        self.series(activity, first, |_| users)
+    }
+
+    fn retention_series(&self) -> Series {
+        self.series(&self.retention, settled(self.retention.len()), |age| self.seen_at(age))
+    }
+
+    fn pace_series(&self) -> Series {
+        self.series(&self.pace, self.log_start + 1, |period| self.usually_returning(period))
+    }
+
+    /// The counts behind some rates, from position `first` on.
+    fn series(&self, rates: &[f64], first: usize, exposure: impl Fn(usize) -> f64) -> Series {
+        let exposures = Vec::from_iter((first..rates.len()).map(exposure));
+        let counts = rates[first..].iter().zip(&exposures).map(|(rate, exposure)| rate * exposure);
+        let counts = counts.collect();
+        Series { counts, exposures, first_time: first as f64, rhythms: self.rhythms() }
     }
 }
 
-/// Replaces what follows a curve's `observed` part by a power of age, which is how retention
-/// usually falls. The power is the one between that part's last two thirds, and never rises.
-fn extend_curve(curve: &mut Vec<f64>, observed: Range<usize>, periods: usize, rhythm: usize) {
-    let block = whole_rhythms(observed.len() / 3, rhythm);
-    let [(earlier_age, earlier), (later_age, later)] = [2, 1].map(|back| {
-        let start = observed.end - back * block;
-        (start as f64 + (block - 1) as f64 / 2.0, mean(&curve[start..start + block]))
-    });
-    let has_slope = earlier > 0.0 && later > 0.0;
-    let slope =
-        if has_slope { (later / earlier).ln() / (later_age / earlier_age).ln() } else { 0.0 };
-    let at_age = |age: usize| later * (age as f64 / later_age).powf(slope.clamp(-2.0, 0.0));
-    curve.truncate(observed.end);
-    curve.extend((observed.end..periods).map(at_age));
+/// Whether a series ends as it began. Each end is a third of it, in whole rhythms if it has room.
+fn is_level(series: &Series) -> bool {
+    let counts = &series.counts;
+    let third = counts.len() / 3;
+    let rhythm = series.rhythms.first().copied().filter(|&rhythm| rhythm <= third).unwrap_or(1);
+    let length = third / rhythm * rhythm;
+    let first: f64 = counts[..length].iter().sum();
+    let last: f64 = counts[counts.len() - length..].iter().sum();
+    (first - last).abs() < LEVEL * last
 }
 
-/// A number of periods rounded down to whole rhythms, if it has any.
-fn whole_rhythms(periods: usize, rhythm: usize) -> usize {
-    if periods >= rhythm { periods - periods % rhythm } else { periods }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+/// Where a curve of this length has settled into its tail. Its first third is too steep to go by.
+fn settled(length: usize) -> usize {
+    (length / 3).max(1)
 }

@@ -3,7 +3,7 @@
 use cohortkit_core::Result;
 
 use super::{Growth, GrowthPoint, Judge};
-use crate::{Backend, Job, design::MAX_USERS, prediction::memory_medium};
+use crate::{Backend, Interval, Job, design::MAX_USERS, prediction::memory_medium};
 
 /// A chart follows a store over this many factors of ten, at two points to each.
 const DECADES: i32 = 3;
@@ -33,6 +33,19 @@ impl Judge<'_> {
         let limit = users * holding;
         let last_digit = 10_f64.powf(limit.log10().floor() - 2.0).max(1.0);
         Ok(Some(((limit / last_digit).floor() * last_digit).max(users).round() as u64))
+    }
+
+    /// The memory that the log leaves possible for a backend, if it was projected. An extreme that
+    /// is past the structure's limits gives no range.
+    pub(super) fn memory_range(
+        &self,
+        backend: &Backend,
+        jobs: &[Job],
+        likely: f64,
+    ) -> Option<Interval> {
+        let memory = |profile| Some(self.size(profile, backend, jobs).ok()?.memory);
+        let extremes: Vec<f64> = self.brief.extremes.iter().map(memory).collect::<Option<_>>()?;
+        self.brief.is_projected.then(|| Interval::of_modelled_bytes(likely, &extremes))
     }
 
     fn holds_at(&self, factor: f64, backend: &Backend, jobs: &[Job]) -> Result<bool> {

@@ -9,7 +9,7 @@ use super::{Contender, Recommendation, Recommendations};
 use crate::{
     Backend, Budgets, Design, Job, Outcome,
     evidence::Evidence,
-    prediction::{Prediction, durable_medium, memory_medium},
+    prediction::{Prediction, memory_medium},
     profile::{Contents, Profile},
 };
 
@@ -17,6 +17,8 @@ use crate::{
 pub struct Brief<'a> {
     /// The log at the size to choose for.
     pub profile: &'a Profile,
+    /// The same at the ends of what the log leaves open, if it was projected.
+    pub extremes: &'a [Profile],
     pub design: &'a Design,
     pub budgets: Budgets,
     /// The store's segment columns.
@@ -29,21 +31,31 @@ pub struct Brief<'a> {
     pub is_projected: bool,
 }
 
-/// Which of the two stores a job needs.
+/// What a store is made by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Purpose {
     /// The one that `ingest` makes.
     Events,
     /// The one that `first-seen` makes.
     FirstSeen,
+    /// The one that `first-seen` makes and `ingest` then adds to. It has one dictionary, whose ids
+    /// are given as `first-seen` meets the users.
+    Both,
 }
 
 impl Purpose {
-    /// Those that some jobs need, each once.
+    /// Those whose commands some jobs need, each once.
     pub fn of(jobs: &[Job]) -> Vec<Self> {
         let events = jobs.iter().any(|&job| job != Job::FirstSeen).then_some(Self::Events);
         let first_seen = jobs.contains(&Job::FirstSeen).then_some(Self::FirstSeen);
         events.into_iter().chain(first_seen).collect()
+    }
+
+    /// The stores that a backend needs for some jobs. One that knows its users needs only one.
+    pub fn of_stores(backend: &Backend, jobs: &[Job]) -> Vec<Self> {
+        let purposes = Self::of(jobs);
+        let can_share = backend.kind().is_some() && backend.capabilities().knows_users();
+        if can_share && purposes.len() > 1 { vec![Self::Both] } else { purposes }
     }
 }
 
@@ -136,6 +148,11 @@ impl Brief<'_> {
                 Purpose::FirstSeen => {
                     prediction.bytes(Contents::Seen) + self.journal_bytes(profile, medium)
                 }
+                Purpose::Both => {
+                    prediction.bytes(Contents::Ingested)
+                        + prediction.seen_set_bytes()
+                        + self.journal_bytes(profile, medium)
+                }
             }))
         };
         let memory = bytes_in(memory_medium(backend))?;
@@ -217,7 +234,8 @@ impl<'a> Judge<'a> {
             let contenders = self.contenders(jobs)?;
             let Some(chosen) = Contender::choose(&contenders) else { continue };
             let backend = self.backend(&chosen.backend);
-            stores.extend(Purpose::of(jobs).into_iter().map(|purpose| (backend, purpose)));
+            let purposes = Purpose::of_stores(backend, jobs);
+            stores.extend(purposes.into_iter().map(|purpose| (backend, purpose)));
         }
         self.evidence.as_mut().map_or(Ok(false), |evidence| evidence.build(stores))
     }
@@ -259,7 +277,9 @@ impl<'a> Judge<'a> {
         contender.memory = Some(size.memory.round() as u64);
         contender.is_measured = !self.brief.is_projected
             && self.evidence.as_ref().is_some_and(|evidence| {
-                Purpose::of(jobs).into_iter().all(|purpose| evidence.is_built(backend, purpose))
+                Purpose::of_stores(backend, jobs)
+                    .into_iter()
+                    .all(|purpose| evidence.is_built(backend, purpose))
             });
 
         let mut bounds = Vec::new();
@@ -330,9 +350,8 @@ impl<'a> Judge<'a> {
 
     /// What a backend takes for some jobs together, on the brief's profile or a larger one.
     pub(super) fn size(&self, profile: &Profile, backend: &Backend, jobs: &[Job]) -> Result<Size> {
-        let purposes = Purpose::of(jobs);
         let mut total = Size::default();
-        for &purpose in &purposes {
+        for purpose in Purpose::of_stores(backend, jobs) {
             let modelled =
                 self.brief.modelled_size(profile, backend, purpose, self.brief.capacity())?;
             let size = match &self.evidence {
@@ -341,17 +360,6 @@ impl<'a> Judge<'a> {
             };
             total.memory += size.memory;
             total.bytes += size.bytes;
-        }
-        // One store then serves both purposes, with one dictionary.
-        if purposes.len() > 1 && backend.capabilities().knows_users() {
-            let dictionary = |medium| -> Result<f64> {
-                let capacity = self.brief.capacity();
-                let prediction =
-                    Prediction::of_store(profile, backend, Purpose::FirstSeen, medium, capacity)?;
-                Ok(prediction.map_or(0.0, |it| it.dictionary_bytes() + medium.empty_store()))
-            };
-            total.memory -= dictionary(memory_medium(backend))?;
-            total.bytes -= dictionary(durable_medium(backend))?;
         }
         Ok(total)
     }

@@ -8,7 +8,7 @@ mod wording;
 pub(crate) use judge::{Brief, Judge, Purpose, Size};
 use serde::{Deserialize, Serialize};
 
-use crate::Job;
+use crate::{Interval, Job};
 
 /// The choice for each job.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,6 +40,10 @@ pub struct Recommendation {
     /// What the store takes: a server's memory, or else the size of a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
+    /// With a projection, the memory that the log leaves possible for it. Its likely memory is that
+    /// of its [`Contender`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_range: Option<Interval>,
     /// The flags that make the store, without the log and `--store`. They are those of `ingest`,
     /// unless first-seen is the only job.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -5,7 +5,7 @@ use cohortkit_core::{Result, Unit};
 
 use super::{Brief, Contender, Judge, Purpose, Recommendation, judge::claim_bytes};
 use crate::{
-    Backend, Budgets, Job, flag_words,
+    Backend, Budgets, Interval, Job, flag_words,
     prediction::durable_medium,
     profile::hours,
     units::{bytes, count, percent},
@@ -48,6 +48,9 @@ impl Judge<'_> {
         if backend.kind().is_some() {
             let size = self.size(self.brief.profile, backend, jobs)?;
             recommendation.bytes = Some(size.bytes.round() as u64);
+            recommendation.memory_range = self.memory_range(backend, jobs, size.memory);
+            let doubt = |range| how_uncertain(range, size.memory as u64, &self.brief.budgets);
+            sentences.extend(recommendation.memory_range.and_then(doubt));
             let mut commands =
                 Purpose::of(jobs).into_iter().map(|it| flags(self.brief, backend, it));
             recommendation.flags = commands.next().unwrap_or_default();
@@ -149,6 +152,19 @@ fn why_none(contenders: &[Contender], budgets: &Budgets) -> String {
             closest.misses.join(" and ")
         ),
     }
+}
+
+/// A sentence on a projected memory's range, if that is wide or reaches past the budget.
+fn how_uncertain(range: Interval, memory: u64, budgets: &Budgets) -> Option<String> {
+    let may_break_budget = budgets.max_bytes.is_some_and(|budget| range.high > budget);
+    let warning = if may_break_budget { ", so it may break the memory budget" } else { "" };
+    (may_break_budget || range.is_wide_around(memory)).then(|| {
+        format!(
+            "These events leave its memory anywhere from {} to {}{warning}.",
+            bytes(range.low),
+            bytes(range.high)
+        )
+    })
 }
 
 fn how_far(max_users: Option<u64>, backend: &Backend, brief: &Brief) -> Option<String> {

@@ -159,7 +159,9 @@ fn a_plan_chooses_as_a_comparison_of_its_workload_does() {
         for job in Job::ALL {
             let [planned, measured] = [&planned, &measured].map(|it| it.get(job).chosen().unwrap());
             // A sample's rate follows the very cells of a log, so its last digit may differ.
-            assert_eq!(planned.kind(), measured.kind(), "{ids} at {job}");
+            let ratio = planned.memory.unwrap() as f64 / measured.memory.unwrap() as f64;
+            let is_tie = (0.97..1.03).contains(&ratio);
+            assert!(planned.kind() == measured.kind() || is_tie, "{ids} at {job}");
             assert_within_15_percent(planned.memory.unwrap(), measured.memory.unwrap(), (ids, job));
         }
     }

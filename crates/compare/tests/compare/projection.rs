@@ -1,7 +1,9 @@
 //! Projections from a part of a log, against a comparison on the whole of it.
 
-use cohortkit_compare::{Comparison, Design, IdKind, Job, Target, Workload};
-use cohortkit_core::Unit;
+use cohortkit_analytics::{Activity, Calendar, Recorder};
+use cohortkit_compare::{Comparison, Design, IdKind, Job, Source, Target, Workload};
+use cohortkit_core::{Ids, Time, Unit};
+use cohortkit_testkit::random;
 
 use crate::{assert_within_15_percent, logs::Log, quick};
 
@@ -49,6 +51,33 @@ fn memory_is_projected_from_a_hundredth_of_the_users_or_a_quarter_of_the_periods
     assert_projects_both_ways(log(200_000, 20, IdKind::Sequential), &Design::default());
     let design = Design { keep: vec![(Unit::Day, 9)], ..Design::default() };
     assert_projects_both_ways(Log { countries: 5, ..log(90_000, 24, IdKind::Uuid) }, &design);
+}
+
+/// The first days of a product that had its users already. A few of them make most of the events.
+fn in_mid_life(days: i64) -> Activity {
+    let mut recorder = Recorder::new(Calendar::utc(Unit::Day));
+    for day in 0..days {
+        let share = |number: u64| (number >> 11) as f64 / (1_u64 << 53) as f64;
+        let user = |number| format!("user-{}", (share(number).powi(4) * 150_000.0) as u64);
+        let users = Vec::from_iter(random(day as u64).take(4_000).map(user));
+        let times = vec![Time::Utc((20_000 + day) * 86_400); users.len()];
+        recorder.record(&Ids::from_iter(&users), &times, None, &[]).unwrap();
+    }
+    recorder.finish().unwrap()
+}
+
+#[test]
+fn memory_is_projected_from_a_log_that_begins_in_mid_life() {
+    let run = |days, target| {
+        let comparison = Comparison { target, ..quick(&["set", "roaring", "sample-0.1"]) };
+        let source = Source::Files { names: Vec::new(), events: 0, anonymous: 0 };
+        comparison.run(&in_mid_life(days), source, |_| {}).unwrap()
+    };
+    let measured = run(120, Target::default());
+    let projection = run(30, Target { users: None, periods: Some(120) }).projection.unwrap();
+    for (backend, truth) in projection.backends.iter().zip(&measured.backends) {
+        assert_within_15_percent(backend.bytes, truth.bytes.unwrap(), &backend.name);
+    }
 }
 
 #[test]
