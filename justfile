@@ -33,6 +33,11 @@ test-spark:
     cargo build --release --locked
     PATH=$PWD/target/spark/bin:$PWD/target/release:$PATH scripts/with-redis python docs/spark.py
 
+# Write to `cohortkit serve` with Segment's SDKs for Python and Node.js
+test-sdks:
+    cargo build --locked --package cohortkit
+    scripts/test-sdks "${CARGO_TARGET_DIR:-target}/debug/cohortkit"
+
 # Install the last commit from git and from its packages, and use each backend crate alone
 check-install:
     scripts/check-install

@@ -5,45 +5,72 @@ use cohortkit_analytics::EventBatch;
 use cohortkit_client::{Events, LogColumns, Written};
 use cohortkit_core::Unit;
 use cohortkit_events::{Chosen, Earlier, Error, Event, Options, Source, Summary, Zone};
-use serde_json::json;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{
     app::{App, Shared},
+    body::Body,
+    query::Flags,
     reply::{Failure, Json, Reply},
-    request::{Body, Flags},
 };
 
 /// The flags of the commands that read logs, as far as they apply.
 #[derive(clap::Args)]
 pub struct Reading {
+    /// The field of user ids: a name or a dotted path
     #[arg(long)]
     user: Option<String>,
+    /// The field of times
     #[arg(long)]
     time: Option<String>,
+    /// How times are written, such as %d/%m/%Y %H:%M
     #[arg(long)]
     time_format: Option<String>,
+    /// The zone of times that have no offset
     #[arg(long)]
     input_tz: Option<Zone>,
+    /// The field of event names
     #[arg(long)]
     event: Option<String>,
+    /// Leave out and count the events that cannot be read, instead of refusing them all
     #[arg(long)]
     skip_bad_rows: bool,
 }
 
-pub async fn post(State(app): Shared, Flags(reading): Flags<Reading>, body: Body) -> Reply {
+/// What became of some events.
+#[derive(Serialize, ToSchema)]
+pub struct Stored {
+    /// How many are now durable.
+    stored: u64,
+    /// How many were left out for having no user.
+    anonymous: u64,
+    /// How many were left out as unusable.
+    bad_rows: u64,
+    /// How many names and values were stored as `(other)`, if any were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other: Option<u64>,
+}
+
+pub async fn post(
+    State(app): Shared,
+    Flags(reading): Flags<Reading>,
+    body: Body,
+) -> Reply<Json<Stored>> {
     let shared = app.clone();
     let read = move || Ok((reading.read(&body.bytes, &shared)?, body.room));
     // The body keeps its room until its events are stored.
     let ((events, summary), _room) = app.parsers.run(read).await?;
+    store(&app, events, summary.anonymous, summary.bad_rows).await.map(Json)
+}
+
+/// Stores the events of a request, of which some others were left out.
+pub async fn store(app: &App, events: Events, anonymous: u64, bad_rows: u64) -> Reply<Stored> {
     let written =
         if events.is_empty() { Written::default() } else { app.client.write(events).await? };
-    let Summary { anonymous, bad_rows, .. } = summary;
-    let mut answer =
-        json!({"stored": written.events, "anonymous": anonymous, "bad_rows": bad_rows});
-    if written.other > 0 {
-        answer["other"] = written.other.into();
-    }
-    Ok(Json(answer))
+    app.metrics.count_left_out(anonymous, bad_rows);
+    let other = (written.other > 0).then_some(written.other);
+    Ok(Stored { stored: written.events, anonymous, bad_rows, other })
 }
 
 impl Reading {

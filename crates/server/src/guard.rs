@@ -4,13 +4,13 @@ use std::{hint::black_box, net::IpAddr, time::Duration};
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderValue, Method, StatusCode, uri::Authority},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header::AUTHORIZATION, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 
 use crate::{
-    app::Shared,
+    app::{App, Shared},
     reply::{Failure, Reply},
 };
 
@@ -67,14 +67,25 @@ fn is_loopback(host: &str) -> bool {
 }
 
 pub async fn token(State(app): Shared, request: Request, next: Next) -> Reply<Response> {
-    let given = header(&request, "authorization").and_then(|value| value.split_once(' '));
-    let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let given = credentials(request.headers(), "bearer");
+    check_token(&app, given, "send the token, as Authorization: Bearer TOKEN")?;
+    Ok(next.run(request).await)
+}
+
+/// Fails unless the server has no token, or that one was given. `advice` says how to give it.
+pub fn check_token(app: &App, given: Option<&str>, advice: &str) -> Reply<()> {
     let cause = match (&app.config.token, given) {
-        (Some(_), None) => "send the token, as Authorization: Bearer TOKEN",
-        (Some(token), Some((_, given))) if !is_same(token, given.trim()) => "the token is wrong",
-        _ => return Ok(next.run(request).await),
+        (Some(_), None) => advice,
+        (Some(token), Some(given)) if !is_same(token, given) => "the token is wrong",
+        _ => return Ok(()),
     };
     Err(Failure::new(StatusCode::UNAUTHORIZED, cause))
+}
+
+/// What follows the scheme in the `Authorization` header, if it has this one.
+pub fn credentials<'h>(headers: &'h HeaderMap, scheme: &str) -> Option<&'h str> {
+    let (given_scheme, rest) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given_scheme.eq_ignore_ascii_case(scheme).then(|| rest.trim())
 }
 
 /// Takes no longer for a guess that begins well.

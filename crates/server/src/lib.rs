@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod app;
+mod body;
 mod cache;
 mod connections;
 mod cost;
@@ -8,9 +9,12 @@ mod dashboard;
 mod events;
 mod guard;
 mod metrics;
+mod query;
 mod questions;
 mod reply;
-mod request;
+mod route;
+mod routes;
+mod segment;
 mod users;
 
 use std::{
@@ -146,7 +150,8 @@ impl Server {
         let served = runtime.block_on(async {
             tokio::spawn(app.cache.clone().keep_fresh());
             let listener = tokio::net::TcpListener::from_std(self.listener)?;
-            connections::serve(listener, app.router(), app.config.client_timeout, &self.stop).await;
+            let router = routes::router(&app);
+            connections::serve(listener, router, app.config.client_timeout, &self.stop).await;
             Ok(())
         });
         // Whatever is still being computed has nobody to go to.

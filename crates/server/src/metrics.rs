@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     fmt::{Display, Write},
-    sync::{Mutex, atomic::Ordering::Relaxed},
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
@@ -23,6 +26,16 @@ const BUCKETS: [f64; 9] = [0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 30.0];
 #[derive(Default)]
 pub struct Metrics {
     routes: Mutex<BTreeMap<String, Route>>,
+    anonymous: AtomicU64,
+    bad_rows: AtomicU64,
+}
+
+impl Metrics {
+    /// Counts the events that an acknowledged request had, and that were not stored.
+    pub fn count_left_out(&self, anonymous: u64, bad_rows: u64) {
+        self.anonymous.fetch_add(anonymous, Relaxed);
+        self.bad_rows.fetch_add(bad_rows, Relaxed);
+    }
 }
 
 #[derive(Default, Clone)]
@@ -52,6 +65,8 @@ pub async fn show(State(app): Shared) -> impl IntoResponse {
     let cache = &app.cache;
     let Totals { written, commits } = app.client.totals();
     let computed = cache.computations.load(Relaxed);
+    let anonymous = app.metrics.anonymous.load(Relaxed);
+    let bad_rows = app.metrics.bad_rows.load(Relaxed);
     let (entries, bytes) = cache.size();
     let is_up = app.client.health().is_ok();
     let routes = lock(&app.metrics.routes).clone();
@@ -59,6 +74,8 @@ pub async fn show(State(app): Shared) -> impl IntoResponse {
     for (name, kind, help, value) in [
         ("store_up", "gauge", "Whether the store answers.", is_up.into()),
         ("events_total", "counter", "Events acknowledged.", written.events),
+        ("anonymous_total", "counter", "Events left out for having no user.", anonymous),
+        ("bad_rows_total", "counter", "Events left out as unusable.", bad_rows),
         ("other_total", "counter", "Names and values stored as (other).", written.other),
         ("commits_total", "counter", "Groups of batches written.", commits),
         ("computations_total", "counter", "Answers computed, refreshes included.", computed),

@@ -1,6 +1,6 @@
 //! `GET /api/retention` and the other questions, and `GET /api/store`.
 
-use std::{fmt::Debug, sync::Arc};
+use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
 
 use axum::{
     extract::State,
@@ -11,21 +11,24 @@ use cohortkit_analytics::{Catalog, Date, Question};
 use cohortkit_core::{Error, Store, Unit};
 use cohortkit_flags::Asks;
 use cohortkit_report::questions::Reportable;
-use serde_json::{Map, json};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{
     app::{App, Shared},
     cost::{self, Costed},
-    reply::{Failure, JSON, Reply},
-    request::Flags,
+    query::Flags,
+    reply::{Failure, JSON, Json, Reply},
 };
 
 #[derive(clap::Args)]
 pub struct Asking<F: Asks> {
     #[command(flatten)]
     flags: F,
+    /// The last day to include, taken as finished
     #[arg(long)]
     as_of: Option<Date>,
+    /// The answer's format
     #[arg(long, value_enum, default_value_t = Format::Json)]
     format: Format,
 }
@@ -79,6 +82,26 @@ where
 }
 
 /// What there is to ask about.
+#[derive(Serialize, ToSchema)]
+pub struct Description {
+    backend: String,
+    zone: String,
+    week_start: String,
+    /// The lengths of period that the store keeps.
+    periods: Vec<String>,
+    first_day: Option<String>,
+    last_day: Option<String>,
+    /// The names of its events.
+    events: Vec<String>,
+    /// Each segment column, with its values.
+    segments: BTreeMap<String, Vec<String>>,
+    /// Why any days are missing, partial or not shown.
+    notes: Vec<String>,
+    read_only: bool,
+    /// The age at which a cached answer is computed again.
+    refresh_seconds: f64,
+}
+
 pub async fn describe(State(app): Shared, headers: HeaderMap) -> Reply<Response> {
     cached(&app, &headers, "store".into(), JSON, |app| {
         let archive = app.client.archive()?;
@@ -93,23 +116,23 @@ pub async fn describe(State(app): Shared, headers: HeaderMap) -> Reply<Response>
             calendar.date(calendar.start(timeline.period(0))).to_string()
         };
         let values = |column: &String| {
-            (column.clone(), json!(catalog.as_ref().map_or(Vec::new(), |it| it.values(column))))
+            let values = catalog.iter().flat_map(|catalog| catalog.values(column));
+            (column.clone(), values.map(Into::into).collect())
         };
-        let notes = app.client.notes(&archive)?;
-        let description = json!({
-            "backend": archive.store.structure().backend,
-            "zone": definition.zone,
-            "week_start": definition.week_start.to_string(),
-            "periods": Vec::from_iter(definition.units.iter().map(Unit::to_string)),
-            "first_day": catalog.as_ref().map(first_day),
-            "last_day": catalog.as_ref().map(|catalog| catalog.as_of.to_string()),
-            "events": catalog.as_ref().map_or(Vec::new(), Catalog::events),
-            "segments": Map::from_iter(definition.segments.iter().map(values)),
-            "notes": notes,
-            "read_only": app.config.read_only,
-            "refresh_seconds": app.config.refresh.as_secs_f64(),
-        });
-        Ok(format!("{description}\n").into())
+        let description = Description {
+            backend: archive.store.structure().backend.clone(),
+            zone: definition.zone.clone(),
+            week_start: definition.week_start.to_string(),
+            periods: definition.units.iter().map(Unit::to_string).collect(),
+            first_day: catalog.as_ref().map(first_day),
+            last_day: catalog.as_ref().map(|catalog| catalog.as_of.to_string()),
+            events: catalog.iter().flat_map(Catalog::events).map(Into::into).collect(),
+            segments: definition.segments.iter().map(values).collect(),
+            notes: app.client.notes(&archive)?,
+            read_only: app.config.read_only,
+            refresh_seconds: app.config.refresh.as_secs_f64(),
+        };
+        Json(description).to_bytes()
     })
     .await
 }

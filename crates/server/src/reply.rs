@@ -8,24 +8,41 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use cohortkit_core::Error;
-use serde_json::{Value, json};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 pub const JSON: &str = "application/json";
 
-pub type Reply<T = Json> = Result<T, Failure>;
+pub type Reply<T> = Result<T, Failure>;
 
-pub struct Json(pub Value);
+pub struct Json<T>(pub T);
 
-impl IntoResponse for Json {
-    fn into_response(self) -> Response {
-        ([(CONTENT_TYPE, JSON)], self.0.to_string() + "\n").into_response()
+impl<T: Serialize> Json<T> {
+    /// The value as one line of JSON.
+    pub fn to_bytes(&self) -> Reply<Vec<u8>> {
+        let mut bytes = serde_json::to_vec(&self.0).map_err(Failure::internal)?;
+        bytes.push(b'\n');
+        Ok(bytes)
     }
+}
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        self.to_bytes().map(|bytes| ([(CONTENT_TYPE, JSON)], bytes)).into_response()
+    }
+}
+
+/// The body of every answer that is not a success.
+#[derive(Serialize, ToSchema)]
+pub struct FailureBody {
+    /// The cause.
+    error: String,
 }
 
 #[derive(Debug, Clone)]
 pub struct Failure {
     pub status: StatusCode,
-    cause: String,
+    pub cause: String,
 }
 
 impl Failure {
@@ -65,6 +82,6 @@ impl IntoResponse for Failure {
             }
             _ => None,
         };
-        (self.status, advice, Json(json!({"error": self.cause}))).into_response()
+        (self.status, advice, Json(FailureBody { error: self.cause })).into_response()
     }
 }

@@ -1,29 +1,65 @@
 //! Requests about a list of users: first-seen, presence and forgetting.
 
+use std::borrow::Cow;
+
 use axum::extract::State;
 use cohortkit_analytics::writing::MAX_TEXT;
 use cohortkit_core::{Id, Ids};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use utoipa::ToSchema;
 
 use crate::{
     app::{App, Shared},
+    body::Body,
     reply::{Failure, Json, Reply},
-    request::Body,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = r#"{"users": [...]}"#)]
-struct Users {
+pub struct Users {
+    /// Their ids, as strings or integers.
     users: Vec<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = r#"{"users": [...], "event_ids": [...]}"#)]
-struct Rows {
+pub struct Rows {
+    /// Their ids, as strings or integers.
     users: Vec<Value>,
+    /// An id for each user's event, with which a repeated request gets the same answer.
     event_ids: Option<Vec<Value>>,
 }
+
+#[derive(Serialize, ToSchema)]
+pub struct AreNew {
+    /// Whether each user was new.
+    is_new: Vec<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AreOnline {
+    /// Whether each user is online.
+    online: Vec<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OnlineCount {
+    count: u64,
+    /// How long a user stays online after a heartbeat.
+    timeout_seconds: f64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Forgotten {
+    /// Whether each user was in the store.
+    found: Vec<bool>,
+    /// How many memberships of sets were erased.
+    memberships: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Done {}
 
 /// The ids of a request. An entry such as `"None"` stands for no user.
 struct Listed {
@@ -33,7 +69,7 @@ struct Listed {
     are_users: Vec<bool>,
 }
 
-pub async fn first_seen(State(app): Shared, body: Body) -> Reply {
+pub async fn first_seen(State(app): Shared, body: Body) -> Reply<Json<AreNew>> {
     let read = move || {
         let Rows { users, event_ids } = parse(&body.bytes)?;
         let users = ids("users", &users)?;
@@ -45,39 +81,39 @@ pub async fn first_seen(State(app): Shared, body: Body) -> Reply {
         Some(event_ids) => app.client.first_seen_events(users.ids.iter().zip(event_ids)),
         None => app.client.first_seen(users.ids.iter()),
     };
-    Ok(Json(json!({"is_new": for_each_entry(&users.are_users, marks.await?)})))
+    Ok(Json(AreNew { is_new: for_each_entry(&users.are_users, marks.await?) }))
 }
 
-pub async fn heartbeat(State(app): Shared, body: Body) -> Reply {
+pub async fn heartbeat(State(app): Shared, body: Body) -> Reply<Json<Done>> {
     let users = listed_users(&app, body).await?;
     app.client.heartbeat(users.ids.iter()).await?;
-    Ok(Json(json!({})))
+    Ok(Json(Done {}))
 }
 
-pub async fn sign_out(State(app): Shared, body: Body) -> Reply {
+pub async fn sign_out(State(app): Shared, body: Body) -> Reply<Json<Done>> {
     let users = listed_users(&app, body).await?;
     app.client.sign_out(users.ids.iter()).await?;
-    Ok(Json(json!({})))
+    Ok(Json(Done {}))
 }
 
-pub async fn are_online(State(app): Shared, body: Body) -> Reply {
+pub async fn are_online(State(app): Shared, body: Body) -> Reply<Json<AreOnline>> {
     let users = listed_users(&app, body).await?;
     let are_online = app.client.are_online(users.ids.iter()).await?;
-    Ok(Json(json!({"online": for_each_entry(&users.are_users, are_online)})))
+    Ok(Json(AreOnline { online: for_each_entry(&users.are_users, are_online) }))
 }
 
-pub async fn count_online(State(app): Shared) -> Reply {
+pub async fn count_online(State(app): Shared) -> Reply<Json<OnlineCount>> {
     let count = app.client.count_online().await?;
-    Ok(Json(json!({"count": count, "timeout_seconds": app.config.presence_timeout.as_secs_f64()})))
+    Ok(Json(OnlineCount { count, timeout_seconds: app.config.presence_timeout.as_secs_f64() }))
 }
 
-pub async fn forget(State(app): Shared, body: Body) -> Reply {
+pub async fn forget(State(app): Shared, body: Body) -> Reply<Json<Forgotten>> {
     let users = listed_users(&app, body).await?;
     let forgotten = app.client.forget(users.ids.iter()).await?;
     let mut were_found = vec![true; users.ids.len()];
     forgotten.not_found.iter().for_each(|&position| were_found[position] = false);
     let found = for_each_entry(&users.are_users, were_found);
-    Ok(Json(json!({"found": found, "memberships": forgotten.memberships})))
+    Ok(Json(Forgotten { found, memberships: forgotten.memberships }))
 }
 
 /// The users of a body that has nothing else.
@@ -86,28 +122,35 @@ async fn listed_users(app: &App, body: Body) -> Reply<Listed> {
     app.parsers.run(read).await
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
+pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
     serde_json::from_slice(body).map_err(|cause| Failure::invalid(format!("the body: {cause}")))
 }
 
 fn ids(field: &str, values: &[Value]) -> Reply<Listed> {
     let mut listed = Listed { ids: Ids::default(), are_users: Vec::new() };
     for (position, value) in values.iter().enumerate() {
-        let refuse = |fault: &str| Failure::invalid(format!("{field}[{position}] {fault}"));
-        let text = match value {
-            Value::String(text) if text.trim_ascii().is_empty() => return Err(refuse("is blank")),
-            Value::String(text) if text.len() > MAX_TEXT => {
-                return Err(refuse(&format!("is longer than {MAX_TEXT} bytes")));
-            }
-            Value::String(text) => text,
-            Value::Number(number) if is_whole(number) => &number.to_string(),
-            _ => return Err(refuse("is neither a string nor an integer of 64 bits")),
-        };
-        let id = Id::read(text.as_bytes()).map_err(|doubt| refuse(&doubt.to_string()))?;
+        let refuse = |fault: String| Failure::invalid(format!("{field}[{position}] {fault}"));
+        let text = id_text(value).map_err(refuse)?;
+        if text.trim_ascii().is_empty() {
+            return Err(refuse("is blank".into()));
+        }
+        let id = Id::read(text.as_bytes()).map_err(|doubt| refuse(doubt.to_string()))?;
         listed.ids.extend(id);
         listed.are_users.push(id.is_some());
     }
     Ok(listed)
+}
+
+/// The text of a JSON value that can be an id, or else what is wrong with it.
+pub fn id_text(value: &Value) -> Result<Cow<'_, str>, String> {
+    match value {
+        Value::String(text) if text.len() > MAX_TEXT => {
+            Err(format!("is longer than {MAX_TEXT} bytes"))
+        }
+        Value::String(text) => Ok(text.into()),
+        Value::Number(number) if is_whole(number) => Ok(number.to_string().into()),
+        _ => Err("is neither a string nor an integer of 64 bits".into()),
+    }
 }
 
 /// The fingerprints of the event ids of those entries that are users.
