@@ -2,14 +2,11 @@
 
 use std::{
     fmt::Display,
-    fs::{self, File},
-    io::{self, BufWriter, IsTerminal, Write},
-    path::Path,
+    io::{self, BufWriter, IsTerminal, LineWriter, Write},
     time::Duration,
 };
 
-use anyhow::Context;
-use cohortkit_report::questions::Terminal;
+use cohortkit_report::questions::{Terminal, printable};
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -19,27 +16,46 @@ pub enum Format {
     Json,
 }
 
-pub fn output() -> impl Write {
-    BufWriter::with_capacity(1 << 16, io::stdout().lock())
+/// Standard output, for text that the caller has made safe for a terminal.
+pub fn output() -> impl Write + Send {
+    BufWriter::with_capacity(1 << 16, io::stdout())
+}
+
+/// Standard output, for users' data. A pipe or a file gets it as it is, and a terminal gets no
+/// character that could command it.
+pub fn data_output() -> Box<dyn Write + Send> {
+    if io::stdout().is_terminal() {
+        Box::new(LineWriter::with_capacity(1 << 16, Printable(io::stdout())))
+    } else {
+        Box::new(output())
+    }
+}
+
+struct Printable<W>(W);
+
+impl<W: Write> Write for Printable<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(printable_lines(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Text whose only control characters are line ends and tabs.
+fn printable_lines(text: &str) -> String {
+    let line = |line: &str| {
+        let fields = line.strip_suffix('\r').unwrap_or(line).split('\t');
+        Vec::from_iter(fields.map(printable)).join("\t")
+    };
+    Vec::from_iter(text.split('\n').map(line)).join("\n")
 }
 
 pub fn print(text: &str) -> anyhow::Result<()> {
-    let mut out = output();
+    let mut out = data_output();
     Ok(out.write_all(text.as_bytes()).and_then(|()| out.flush())?)
-}
-
-/// Writes a file, which appears or replaces an earlier one only once it is whole.
-pub fn save<T>(
-    path: &Path,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<T>,
-) -> anyhow::Result<T> {
-    let save = || {
-        let staging = tempfile::tempdir_in(path.parent().unwrap_or(path))?;
-        let staged = staging.path().join("file");
-        let result = write(&mut File::create(&staged)?)?;
-        fs::rename(staged, path).map(|()| result)
-    };
-    save().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn terminal() -> Terminal {
@@ -53,7 +69,7 @@ pub fn terminal() -> Terminal {
 
 pub fn notice(message: impl Display) {
     // With standard error closed there is nobody left to tell.
-    _ = writeln!(io::stderr(), "{message}");
+    _ = writeln!(io::stderr(), "{}", printable_lines(&message.to_string()));
 }
 
 /// Shows what `status` says until it is dropped.

@@ -108,7 +108,7 @@ impl FirstSeen {
         match topics {
             Some(topics) => topics.relay(&mut marker, watch)?,
             None => {
-                for mut summary in marker.pipe(sources, console::output(), watch)? {
+                for mut summary in marker.pipe(sources, console::data_output(), watch)? {
                     // These are told elsewhere.
                     (summary.anonymous, summary.columns) = Default::default();
                     logs::explain(&Options::default(), &summary);

@@ -1,5 +1,4 @@
 use std::{
-    fs,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -83,10 +82,7 @@ impl AddInstructions {
         let added = results
             .add_instructions(&read(&self.counts)?)
             .with_context(|| self.counts.display().to_string())?;
-        let staged = self.results.with_added_extension("new");
-        fs::write(&staged, results.to_json())
-            .and_then(|()| fs::rename(&staged, &self.results))
-            .with_context(|| format!("cannot write {}", self.results.display()))?;
+        crate::saving::Draft::of_text(&self.results, &results.to_json())?.commit()?;
         console::notice(format_args!("note: added {added} instruction counts"));
         Ok(())
     }

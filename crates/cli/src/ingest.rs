@@ -1,7 +1,7 @@
 use std::{ops::RangeInclusive, time::SystemTime};
 
 use anyhow::{Context, Result, bail};
-use cohortkit_analytics::{Activity, Date, Recorder, writing};
+use cohortkit_analytics::{Activity, Date, writing};
 use cohortkit_archive::{Archive, Definition, Loaded, LogColumns};
 use cohortkit_backends::{Backend, Place};
 use cohortkit_compare::units;
@@ -23,7 +23,9 @@ const HEADROOM: u64 = 4;
     mut_arg("count", store::without_counting),
     mut_arg("files", |files| files.required_unless_present_any(["covers", "from_redis"])),
     mut_arg("from_redis", |url| url.conflicts_with("event")),
-    mut_arg("as_of", |as_of| as_of.hide(true)),
+    mut_arg("as_of", |as_of| {
+        as_of.conflicts_with("covers").help("Leave out later events, and take this day as finished")
+    }),
     after_help = "Examples:
   cohortkit ingest june.csv.gz --store users.cohorts --segment country
   cohortkit ingest day.csv --store redis://localhost --covers 2026-07-01 --keep day=35,week=53"
@@ -52,11 +54,19 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    pub fn run(mut self) -> Result<()> {
-        if self.input.as_of.is_some() {
-            bail!("an ingest has no --as-of: say which days it covers with --covers");
-        }
+    pub fn run(self) -> Result<()> {
         let place = self.store.place()?;
+        self.load(place)
+    }
+
+    /// An ingest of some logs that has no other flags.
+    pub fn of(shape: store::Shape, input: Input, event: Option<String>, joining: Joining) -> Self {
+        let store = store::StoreFlags::default();
+        Self { shape, event, keep: Vec::new(), covers: None, replace: false, input, joining, store }
+    }
+
+    /// Loads the logs into a place, whatever `--store` says.
+    pub fn load(mut self, place: Place) -> Result<()> {
         let (structure, stored) = self.shape.find(&place)?;
         let mut definition = self.definition(stored.as_ref())?;
         let keep = self.keep(&definition)?;
@@ -76,8 +86,11 @@ impl Ingest {
         let users = log.as_ref().map_or(0, |log| log.users().len() as u64);
         let has_whole_periods = self.input.logs.files.is_empty()
             && definition.units.iter().all(|&unit| unit > Unit::Day);
+        let first_day = log.as_ref().and_then(Activity::extent).map(|extent| extent.days.start);
+        let first_day = first_day.map(writing::date);
+        let days_until_as_of = first_day.zip(self.input.as_of).map(|(first, last)| first..=last);
         let ingest = cohortkit_archive::Ingest {
-            covers: self.covers,
+            covers: self.covers.or(days_until_as_of),
             keep,
             replace: self.replace,
             has_whole_periods,
@@ -146,7 +159,8 @@ impl Ingest {
             }
             return Ok(None);
         }
-        let mut recorder = Recorder::new(definition.finest_calendar()?).sampling(sample)?;
+        let mut recorder =
+            self.input.recorder_in(definition.finest_calendar()?)?.sampling(sample)?;
         let columns = self.joining.record(&mut recorder, &self.input.logs, &definition.segments)?;
         definition.signup_segments = definition
             .segments

@@ -57,7 +57,11 @@ impl Input {
 
     pub fn recorder(&self, unit: Unit) -> Result<Recorder> {
         let Definition { zone, week_start, .. } = self.calendar.over(Definition::default());
-        let calendar = Calendar::new(unit, &zone, week_start).context("--tz")?;
+        self.recorder_in(Calendar::new(unit, &zone, week_start).context("--tz")?)
+    }
+
+    /// A recorder in a store's own calendar, up to the as-of day.
+    pub fn recorder_in(&self, calendar: Calendar) -> Result<Recorder> {
         match self.as_of {
             Some(day) => Recorder::as_of(calendar, day).context("--as-of"),
             None => Ok(Recorder::new(calendar)),

@@ -17,7 +17,7 @@ use crate::console;
 /// How many members of each set `MEMORY USAGE` looks at. All of a large set would hold the server.
 const MEMORY_SAMPLES: u32 = 1000;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Reading keys that are already in Redis")]
 pub struct Keys {
     /// Read sets or bitmaps of users from this server or cluster, which is not written to

@@ -1,10 +1,12 @@
 //! The `cohortkit` command.
 
+mod arguments;
 mod choice;
 mod compare;
 mod completions;
 mod console;
 mod data;
+mod demo;
 mod erase;
 mod first_seen;
 mod gate;
@@ -18,11 +20,12 @@ mod logs;
 mod members;
 mod plan;
 mod questions;
+mod saving;
 mod serve;
 mod store;
 mod user_table;
 
-use std::{ffi::OsString, io, process::ExitCode};
+use std::{io, process::ExitCode};
 
 use clap::Parser;
 
@@ -78,7 +81,8 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let command = match Command::try_parse() {
+    arguments::hide_from_other_users();
+    let command = match arguments::parse::<Command>() {
         Ok(command) => command,
         Err(usage) if usage.use_stderr() => return fail(usage.to_string().trim_end()),
         Err(help) => help.exit(),
@@ -96,14 +100,6 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 /// A message may repeat an argument, and a URL in the wrong place may have a password in it.
 fn fail(message: &str) -> ExitCode {
-    let hide = |message: String, argument: OsString| match argument
-        .to_string_lossy()
-        .split_once("://")
-        .and_then(|(_, rest)| rest.rsplit_once('@'))
-    {
-        Some((credentials, _)) => message.replace(&format!("{credentials}@"), "***@"),
-        None => message,
-    };
-    console::notice(std::env::args_os().fold(message.into(), hide));
+    console::notice(arguments::without_passwords(message));
     ExitCode::from(2)
 }

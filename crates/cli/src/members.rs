@@ -13,6 +13,7 @@ use cohortkit_report::export::{self, Format};
 
 use crate::{
     console,
+    saving::{Draft, Readers},
     store::{self, StoreFlags},
 };
 
@@ -54,8 +55,18 @@ impl Export {
         let format = self.format.or(named).unwrap_or(Format::Csv);
         let write = |out: &mut (dyn Write + Send)| export::write(&archive, unit, format, out);
         let missing = match &self.out {
-            None => write(&mut std::io::stdout())?,
-            Some(path) => console::save(path, write)?,
+            None => {
+                let mut out = console::data_output();
+                let missing = write(&mut out)?;
+                out.flush()?;
+                missing
+            }
+            Some(path) => {
+                let mut draft = Draft::new(path, Readers::Owner)?;
+                let missing = draft.write(write)?;
+                draft.commit()?;
+                missing
+            }
         };
         if missing > 0 {
             console::notice(format_args!(

@@ -109,8 +109,8 @@ impl<F: Asks<Question: Reportable>> Ask<F> {
         }
         match self.format {
             Format::Table => report.write_table(console::output(), console::terminal())?,
-            Format::Csv => report.write_csv(console::output())?,
-            Format::Json => report.write_json(console::output())?,
+            Format::Csv => report.write_csv(console::data_output())?,
+            Format::Json => report.write_json(console::data_output())?,
             Format::Html => console::print(&report.html())?,
         }
         Ok(())

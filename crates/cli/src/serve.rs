@@ -8,28 +8,52 @@ use std::{
 
 use anyhow::{Context, Result};
 use cohortkit_archive::{Archive, Definition};
+use cohortkit_backends::Place;
 use cohortkit_compare::units;
 use cohortkit_core::Store;
 use cohortkit_server::{Config, Server};
 
-use crate::{console, input::CalendarFlags, store};
+use crate::{
+    console, demo,
+    ingest::Ingest,
+    input::{CalendarFlags, Input, flags_of},
+    joining::Joining,
+    logs::Logs,
+    store::{self, StoreFlags},
+};
+
+/// Gives the store's place, each time with connections of its own.
+type Connect = Box<dyn Fn() -> cohortkit_core::Result<Place> + Send + Sync>;
 
 const TOKEN: &str = "COHORTKIT_TOKEN";
 
 /// Serve a store over HTTP: take events, answer questions, and show a dashboard
 ///
 /// A store that is not there is created, with the backend, calendar, periods and segment columns given here.
+/// With logs or --demo in place of a store, it serves a temporary one.
 #[derive(clap::Args)]
 #[command(
-    mut_arg("store", |store| store.required(true)),
+    mut_arg("store", |store| {
+        store
+            .required_unless_present_any(["files", "demo"])
+            .conflicts_with_all(flags_of::<Logs>())
+            .conflicts_with_all(flags_of::<Joining>())
+            .conflicts_with("event")
+    }),
+    mut_arg("files", |files| files.conflicts_with_all(flags_of::<StoreFlags>()).conflicts_with("no_events")),
     mut_arg("capacity", |capacity| capacity.help("The users that each Bloom filter is sized for")),
-    after_help = r#"Example:
+    after_help = r#"Examples:
+  cohortkit serve --demo
+  cohortkit serve events.csv --segment country
   cohortkit serve --store users.cohorts --segment country
   curl localhost:8080/api/events -d '{"user": "ada", "time": "2026-06-01", "country": "FR"}'
   curl 'localhost:8080/api/retention?period=day&by=country'
 The dashboard is then at http://localhost:8080"#
 )]
 pub struct Serve {
+    /// Serve an invented shop, with events, segments and an experiment
+    #[arg(long, conflicts_with_all = flags_of_data())]
+    demo: bool,
     /// An address and port, or a port on loopback. Any other address needs a token
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080", value_parser = parse_address)]
     listen: SocketAddr,
@@ -65,7 +89,22 @@ pub struct Serve {
     #[command(flatten)]
     calendar: CalendarFlags,
     #[command(flatten)]
-    store: store::StoreFlags,
+    logs: Logs,
+    /// The column of event names [default: the one with a usual name, if there is one]
+    #[arg(long, value_name = "COLUMN", requires = "files", help_heading = "Reading events")]
+    event: Option<String>,
+    #[command(flatten)]
+    joining: Joining,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+/// The flags that say what to serve.
+fn flags_of_data() -> Vec<clap::Id> {
+    let store = [flags_of::<StoreFlags>(), flags_of::<store::Shape>(), flags_of::<CalendarFlags>()];
+    let logs =
+        [flags_of::<Logs>(), flags_of::<Joining>(), vec!["event".into(), "no_events".into()]];
+    [store.concat(), logs.concat()].concat()
 }
 
 impl Serve {
@@ -73,7 +112,8 @@ impl Serve {
         let config = Config {
             address: self.listen,
             token: self.token()?,
-            read_only: self.read_only,
+            // Events that were posted to a copy of some logs would be lost when it stops.
+            read_only: self.read_only || !self.logs.files.is_empty(),
             presence_timeout: Duration::from_nanos(self.presence_timeout),
             refresh: Duration::from_nanos(self.refresh),
             client_timeout: Duration::from_nanos(self.client_timeout),
@@ -85,16 +125,35 @@ impl Serve {
         };
         // First, so that a refusal leaves no new store behind.
         let server = Server::bind(config)?;
-        self.prepare_store()?;
+        let connect = self.prepare()?;
 
-        let (stop, mut is_stopping) = (server.stopper(), false);
+        let stop = server.stopper();
+        let mut is_stopping = false;
         // A second signal does not wait for the requests in hand.
         ctrlc::set_handler(move || match std::mem::replace(&mut is_stopping, true) {
             false => stop(),
             true => process::exit(2),
         })?;
         console::notice(format_args!("Listening on http://{}", server.address()));
-        Ok(server.run(move || self.store.connect())?)
+        Ok(server.run(connect)?)
+    }
+
+    /// Makes ready the store to serve, and gives the way to reach it.
+    fn prepare(self) -> Result<Connect> {
+        if self.store.is_given() {
+            self.prepare_store()?;
+            return Ok(Box::new(move || self.store.connect()));
+        }
+        let place = Place::in_memory()?;
+        if self.demo {
+            demo::fill(&place)?;
+            console::notice("Serving an invented shop, from memory: nothing sent to it is kept");
+        } else {
+            let Self { shape, logs, calendar, event, joining, .. } = self;
+            let input = Input { logs, calendar, as_of: None, keys: Default::default() };
+            Ingest::of(shape, input, event, joining).load(place.clone())?;
+        }
+        Ok(Box::new(move || Ok(place.clone())))
     }
 
     fn token(&self) -> Result<Option<String>> {

@@ -11,7 +11,7 @@ use cohortkit_durable::{DurableStore, Structure};
 
 use crate::console;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Stores")]
 pub struct StoreFlags {
     /// A file, or the redis:// or rediss:// URL of a server or of any node of a cluster

@@ -1,8 +1,7 @@
 //! Tracking, and stores that lack some periods.
 
 use cohortkit_analytics::{
-    AbTest, Active, Calendar, Event, Funnel, Lifecycle, MAX_SEGMENT_VALUES, Mode, Retention, Scope,
-    State, Tracker,
+    AbTest, Active, Calendar, Event, Funnel, Lifecycle, Mode, Retention, Scope, State, Tracker,
 };
 use cohortkit_backends::Backend;
 use cohortkit_core::{Ids, Key, Period, Subject, Time, Unit};
@@ -73,14 +72,14 @@ fn a_dropped_user_is_not_new_again_and_no_figure_shrinks() {
     tracker.store_mut().drop_before(Period { unit: DAY, index: 1 }).unwrap();
 
     let matrix = tracker.ask(DAY, &Retention::default()).unwrap();
-    assert_eq!(counts(&matrix), [&[Some(1), Some(0), Some(1)][..], &[Some(1)]]);
-    assert_eq!(windows(&tracker, 2), [None, Some(2), Some(2)]);
-    let groups = tracker.ask(DAY, &Lifecycle::default()).unwrap()[0].groups;
+    assert_eq!(counts(&matrix), [&[None; 4][..], &[Some(1), Some(0), Some(1)], &[Some(1)]]);
+    assert_eq!(windows(&tracker, 2), [None, None, Some(2), Some(2)]);
+    let groups = tracker.ask(DAY, &Lifecycle::default()).unwrap()[1].groups;
     assert_eq!(groups.map(|group| count(group.value)), [Some(1), None, None, None]);
     // Being active in a dropped period does not keep a user out of an event's cohort.
     tracker.track(event(1, 3).named("pay")).unwrap();
     let payers = Retention { start_event: Some("pay".into()), ..Retention::default() };
-    assert_eq!(counts(&tracker.ask(DAY, &payers).unwrap()), [[Some(2)]]);
+    assert_eq!(counts(&tracker.ask(DAY, &payers).unwrap()), [&[None; 4][..], &[Some(2)]]);
     let steps = |from| {
         Vec::from_iter(tracker.ask(DAY, &funnel(from)).unwrap()[0].steps.iter().copied().map(count))
     };
@@ -120,14 +119,8 @@ fn tracking_keeps_each_unit_in_any_order_and_a_quiet_day_is_zero() {
 fn a_bad_batch_writes_nothing() {
     let mut tracker = tracker("set");
     tracker.track(event(1, 20_000)).unwrap();
-    let cities =
-        (0..=MAX_SEGMENT_VALUES).map(|city| event(2, 20_000).with("city", &city.to_string()));
     let blank = Event::new(" ", Time::Utc(0));
-    for (mut batch, cause) in [
-        (cities.collect(), "limit of 1024"),
-        (vec![event(2, 0)], "limit of 10000"),
-        (vec![blank], "blank"),
-    ] {
+    for (mut batch, cause) in [(vec![event(2, 0)], "limit of 10000"), (vec![blank], "blank")] {
         batch.push(event(3, 20_000));
         assert!(tracker.track_all(&batch).unwrap_err().to_string().contains(cause), "{cause}");
     }

@@ -14,7 +14,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use cohortkit_analytics::Activity;
 use cohortkit_backends::{Options, Redis, Scratch};
-use cohortkit_compare::{Backend, Comparison, Design, ExistingKeys, Results, Source, units};
+use cohortkit_compare::{Backend, Comparison, Design, ExistingKeys, Job, Results, Source, units};
 use cohortkit_core::Unit;
 use cohortkit_events::Event;
 use cohortkit_report::{
@@ -28,6 +28,7 @@ use crate::{
     generate::WorkloadFlags,
     input::{Input, first_cohort},
     joining::Joining,
+    saving::Draft,
 };
 
 const WORKLOAD: [&str; 5] = ["users", "periods", "ids", "activity", "seed"];
@@ -177,9 +178,9 @@ impl Compare {
         if !activity.has_signups() && !self.joining.is_given() {
             console::notice(format_args!("note: {}: --known names them", first_cohort(&activity)));
         }
-        if let Some(day) = self.input.as_of {
+        if let Some(day) = self.input.as_of.filter(|_| design.jobs.contains(&Job::FirstSeen)) {
             console::notice(format_args!(
-                "note: sizes are for the events up to {day} (--as-of), and the printed commands load any later ones too"
+                "note: first-seen reads no times, so its size is for the rows up to {day} (--as-of) only"
             ));
         }
         let left_out = activity.catalog("").left_out;
@@ -288,14 +289,11 @@ fn unwritable(folder: &Path) -> String {
 /// Writes all three files before any replaces an earlier one, so a full disk leaves no partial report.
 fn save(results: &Results, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let staging = tempfile::tempdir_in(folder)?;
     let files = [
         ("results.json", results.to_json()),
         ("report.html", report::html(results)),
         ("report.md", report::markdown(results)),
     ];
-    files.iter().try_for_each(|(name, text)| fs::write(staging.path().join(name), text))?;
-    Ok(files
-        .iter()
-        .try_for_each(|(name, _)| fs::rename(staging.path().join(name), folder.join(name)))?)
+    let drafts = files.iter().map(|(name, text)| Draft::of_text(&folder.join(name), text));
+    drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Draft::commit)
 }

@@ -11,8 +11,7 @@ use crate::Command;
 const KEY_PATTERNS: [&str; 4] = ["active-keys", "cohort-keys", "segment-keys", "allow-gaps"];
 
 /// The flags that a recommendation gives itself, or that mean another thing to another command.
-const NOT_PASSED_ON: [&str; 7] =
-    ["period", "segment", "keep", "store", "namespace", "from-redis", "as-of"];
+const NOT_PASSED_ON: [&str; 6] = ["period", "segment", "keep", "store", "namespace", "from-redis"];
 
 /// The typed flags that another command takes too, as its arguments.
 pub fn flags_for(command: &str) -> Vec<String> {

@@ -195,6 +195,21 @@ fn messages_are_marked_and_unreadable_ones_set_aside() {
 }
 
 #[test]
+fn a_message_that_its_mark_makes_too_large_is_set_aside() {
+    let topics = Topics::mocked("large");
+    topics.folder.ok("echo message.max.bytes=2000 >>settings");
+    let large = format!(r#"{{"user_id": "large", "padding": "{}"}}"#, "a".repeat(1950));
+    topics.send([large].into_iter().chain(events(0..300)));
+    let worker = topics.start("--store file");
+    assert_settled(&topics, 300);
+    let dead = &topics.read("out.unreadable", |read| !read.is_empty())[0];
+    assert_eq!(header(dead, "cohortkit.origin"), "large-in/0/0");
+    assert!(header(dead, "cohortkit.problem").contains("too large with its mark, which is true"));
+    worker.stop();
+    assert_eq!(topics.committed(), 301);
+}
+
+#[test]
 fn a_group_survives_a_killed_worker() {
     let (topics, redis) = (Topics::new("group"), RedisServer::start(&[]));
     let store = format!("--store {}", redis.url());

@@ -13,6 +13,7 @@ mod kafka;
 mod kvrocks;
 mod logs;
 mod plan;
+mod privacy;
 mod questions;
 mod reading;
 mod redis;
@@ -22,6 +23,7 @@ mod segment_keys;
 mod serve;
 mod stores;
 mod verdict;
+mod writing;
 
 use std::{
     fs,

@@ -37,7 +37,7 @@ fn log() -> String {
         let variant = ["a", "b"][user as usize / 7 % 2];
         writeln!(log, "{id},2026-06-{day:02},{event},{country},{variant}").unwrap();
     }
-    writeln!(log, "{outsider},2026-06-22,refund,IS,a").unwrap();
+    writeln!(log, "{outsider},2026-06-21,refund,IS,a").unwrap();
     log
 }
 
@@ -106,7 +106,7 @@ fn a_cohort_with_nobody_sampled_has_a_size_of_about_0_and_no_rate() {
     let first = &answer["rows"][0];
     assert_eq!(first["cohort"], "2026-06-01");
     assert!(first["size"] == 0 && first["rate"].is_null() && first["high"].as_f64() > Some(1.0));
-    assert_eq!(answer["definition"]["as_of"], "2026-06-22");
+    assert_eq!(answer["definition"]["as_of"], "2026-06-21");
 
     let rows = answer["rows"].as_array().unwrap();
     let row = rows.iter().find(|row| row["cohort"] == "2026-06-02" && row["offset"] == 1).unwrap();

@@ -30,12 +30,12 @@ fn log() -> String {
 }
 
 /// A file, and a namespace of a server.
-fn places(server: &RedisServer, name: &str) -> [String; 2] {
+pub fn places(server: &RedisServer, name: &str) -> [String; 2] {
     [format!("--store {name}.store"), format!("--store {} --namespace {name}", server.url())]
 }
 
 /// One column of a command's CSV.
-fn column(folder: &Folder, command: &str, name: &str) -> String {
+pub fn column(folder: &Folder, command: &str, name: &str) -> String {
     let csv = folder.ok(&format!("cohortkit {command} --format csv"));
     let position =
         csv.lines().next().unwrap().split(',').position(|column| column == name).unwrap();
@@ -374,20 +374,21 @@ fn keeping_more_than_there_is_changes_nothing() {
 
 #[test]
 fn an_event_in_the_future_does_not_decide_what_is_kept() {
-    let folder = Folder::with("log.csv", DAYS);
-    folder.ok("cohortkit ingest log.csv --store s --period day && cohortkit ingest --store s --covers 2150-01-01 --keep 3");
-    let days = folder.ok("cohortkit export --store s | grep ,active, | cut -d, -f2 | uniq");
-    assert_eq!(days, "2026-06-02\n2026-06-03\n2026-06-04\nearlier\n");
+    let folder = Folder::with("log.csv", &format!("{DAYS}eve,2035-01-01\n"));
+    folder.ok("cohortkit ingest log.csv --store s --period day --keep 3");
+    assert_eq!(column(&folder, "active --store s", "users"), ",1,1,2");
 }
 
 #[test]
 fn events_outside_what_is_covered_leave_no_wrong_figure() {
     let folder = Folder::with("log.csv", DAYS);
-    folder.ok("cohortkit ingest log.csv --store s --covers 2026-06-02..2026-06-03");
-    assert_eq!(column(&folder, "active --store s", "state"), "missing,complete,complete,partial");
-    assert_eq!(column(&folder, "retention --store s --period day --offsets 0", "size"), ",,,");
+    let sizes = || column(&folder, "retention --store s --period day --offsets 0", "size");
+    let notes =
+        folder.run("cohortkit ingest log.csv --store s --covers 2026-06-02..2026-06-03").err;
+    assert!(notes.contains("--covers 2026-06-01..2026-06-01"), "{notes}");
+    assert_eq!(column(&folder, "active --store s", "state"), "complete,complete,partial");
     folder.ok("cohortkit ingest --store s --covers 2026-06-01");
-    assert_eq!(column(&folder, "retention --store s --period day --offsets 0", "size"), "2,1,1");
+    assert_eq!(sizes(), "2,1,1");
 }
 
 #[test]

@@ -159,6 +159,17 @@ fn the_printed_commands_keep_the_promise_in_files() {
 }
 
 #[test]
+fn the_printed_ingest_stops_at_the_as_of_day() {
+    let folder = shop(IdKind::Uuid);
+    let flags = "--period day --jobs active --as-of 2026-06-04";
+    let text = folder.ok(&format!("cohortkit compare {LOG} {flags} --backends roaring"));
+    let command = &commands(&text)["Active users"][0];
+    folder.ok(command);
+    let active = |source: &str| folder.ok(&format!("cohortkit active {source} --format csv"));
+    assert_eq!(active(store_of(command)), active(&format!("{LOG} --as-of 2026-06-04")));
+}
+
+#[test]
 fn a_log_of_only_users_and_times_gets_a_backend_that_can_tell_who_is_new() {
     let folder = Folder::new();
     folder.ok("cohortkit generate --users 20k --periods 5 | cut -d, -f1,2 > log.csv");

@@ -57,7 +57,8 @@ type Attempt = (usize, Option<Address>);
 impl Client {
     pub fn connect(url: &str, timeout: Duration) -> Result<Self> {
         // The URL may hold a password, so no message repeats it.
-        let nodes = url.into_connection_info().ok().and_then(|info| Nodes::new(info, timeout));
+        let info = url.into_connection_info().ok().map(with_password_from_environment);
+        let nodes = info.and_then(|info| Nodes::new(info, timeout));
         let nodes = nodes.ok_or_else(|| {
             Error::Invalid(
                 "a Redis URL is redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for \
@@ -275,7 +276,7 @@ impl Client {
             ),
             "OOM" => "the server is out of memory (maxmemory), and refuses writes".into(),
             "READONLY" => "the server is a read-only replica: write to its primary".into(),
-            "NOAUTH" => "the server needs a password: redis://:PASSWORD@HOST".into(),
+            "NOAUTH" => "the server needs a password: set COHORTKIT_REDIS_PASSWORD, or give redis://:PASSWORD@HOST".into(),
             _ => format!("the server refused a command: {code} {details}"),
         })
     }
@@ -289,5 +290,16 @@ fn wire_size(reply: &Value) -> usize {
         Value::BulkString(bytes) => line(bytes.len()) + bytes.len() + 2,
         Value::Array(replies) => line(replies.len()) + replies.iter().map(wire_size).sum::<usize>(),
         _ => 5,
+    }
+}
+
+/// Gives a URL that has no password the one in `COHORTKIT_REDIS_PASSWORD`, if that is set.
+fn with_password_from_environment(info: redis::ConnectionInfo) -> redis::ConnectionInfo {
+    let settings = info.redis_settings().clone();
+    match std::env::var("COHORTKIT_REDIS_PASSWORD") {
+        Ok(password) if !password.is_empty() && settings.password().is_none() => {
+            info.set_redis_settings(settings.set_password(password))
+        }
+        _ => info,
     }
 }

@@ -22,7 +22,7 @@ use medium::Medium;
 use serde_json::{Value as Json, json};
 use sheet::Sheet;
 pub(crate) use sheet::write_csv_text;
-pub use terminal::Terminal;
+pub use terminal::{Terminal, printable};
 use view::View;
 
 /// A question whose answer can be shown.

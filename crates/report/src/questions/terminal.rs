@@ -115,7 +115,7 @@ fn write_grid(out: &mut impl Write, grid: &Grid, widths: &[usize], color: bool) 
 }
 
 /// Text that cannot command the terminal or reorder a line.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let is_command =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.replace(is_command, "\u{fffd}")

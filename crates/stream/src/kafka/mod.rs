@@ -99,23 +99,55 @@ impl Marker {
         }
         let marks = self.mark(std::slice::from_ref(&records), true)?;
         let mut value = Vec::new();
-        for (message, (is_new, pieces)) in readable.iter().zip(records.lines(&marks)) {
+        for (number, (is_new, pieces)) in records.lines(&marks).enumerate() {
             if is_new || !self.only_new {
                 value.clear();
                 pieces.iter().for_each(|piece| value.extend_from_slice(piece));
-                outlet.pass_on(message, value.trim_ascii_end())?;
+                outlet.pass_on(readable[number], value.trim_ascii_end(), number);
             }
         }
-        for (message, problem) in unreadable {
-            let origin =
-                format!("{}/{}/{}", message.topic(), message.partition(), message.offset());
-            watch(News::Unreadable(&format!("{origin}: {problem}")));
-            outlet.set_aside(message, &origin, &problem)?;
+        // A broker refuses a whole group of messages for its size, so each is tried again alone.
+        let refused = outlet.flush()?;
+        let lines = records.lines(&marks).enumerate().take(refused.last().map_or(0, |it| it + 1));
+        for (number, (is_new, pieces)) in lines {
+            if refused.binary_search(&number).is_ok() {
+                outlet.pass_on(readable[number], pieces.concat().trim_ascii_end(), number);
+                if !outlet.flush()?.is_empty() {
+                    let problem = format!("it is too large with its mark, which is {is_new}");
+                    unreadable.push((readable[number], problem));
+                    self.tally.unreadable += 1;
+                }
+            }
         }
-        outlet.flush()?;
+        set_aside(&unreadable, outlet, watch)?;
         self.tally.add(&[records], &marks);
         Ok(())
     }
+}
+
+/// Sends messages to the dead-letter topic, each with its problem.
+fn set_aside(
+    messages: &[(&BorrowedMessage, String)],
+    outlet: &Outlet,
+    watch: &mut impl FnMut(News),
+) -> Result<(), Error> {
+    for (number, (message, problem)) in messages.iter().enumerate() {
+        watch(News::Unreadable(&format!("{}: {problem}", outlet::origin(message))));
+        outlet.set_aside(message, problem, number);
+    }
+    for number in outlet.flush()? {
+        let (message, problem) = &messages[number];
+        outlet.set_aside(message, problem, number);
+        if !outlet.flush()?.is_empty() {
+            outlet.point_to(message, problem, number);
+        }
+        if !outlet.flush()?.is_empty() {
+            return Err(Error::Kafka(
+                "the dead-letter topic takes no message, however small".into(),
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The messages that have come, after a short wait for the first.

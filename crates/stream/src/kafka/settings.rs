@@ -32,6 +32,11 @@ const FIXED: [(&str, &str); 3] = [
     ("enable.idempotence", "true"),
 ];
 
+/// librdkafka's other names for settings that are made here. Were one set under both names, either
+/// might win.
+const ALIASES: [(&str, &str); 2] =
+    [("compression.codec", "compression.type"), ("metadata.broker.list", "bootstrap.servers")];
+
 /// Where messages come from and go.
 #[derive(Clone)]
 pub struct Kafka {
@@ -71,7 +76,8 @@ impl Kafka {
             let (name, value) = setting.ok_or_else(|| {
                 Error::Kafka(format!("line {number} of the settings is not name=value"))
             })?;
-            config.set(name.trim(), value.trim());
+            let alias = ALIASES.iter().find(|(alias, _)| *alias == name.trim());
+            config.set(alias.map_or(name.trim(), |(_, usual)| usual), value.trim());
         }
         config.extend(FIXED.map(|(name, value)| (name.into(), value.into())));
         config.set("bootstrap.servers", &self.brokers).set("group.id", &self.group);
@@ -107,5 +113,22 @@ impl Kafka {
                 partitions => return Ok(partitions as i32),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_replaces_the_default_under_either_of_its_names() {
+        let [brokers, group, input, output, dead_letters] =
+            ["b", "g", "i", "o", "d"].map(Into::into);
+        let properties = "compression.codec=zstd".into();
+        let timeout = Duration::ZERO;
+        let kafka = Kafka { brokers, group, input, output, dead_letters, properties, timeout };
+        let config = kafka.config().unwrap();
+        assert_eq!(config.get("compression.type"), Some("zstd"));
+        assert_eq!(config.get("compression.codec"), None);
     }
 }

@@ -42,7 +42,7 @@ fn forget_takes_an_id_as_the_log_spelled_it() {
     let folder = log_of(&["1.2345678E7", "ada"]);
     folder.ok("cohortkit ingest log --store users && cohortkit forget 1.2345678E7 --store users");
     assert_eq!(folder.active("--store users"), "06-15=1");
-    assert!(folder.run("cohortkit forget bob --store users").err.contains("none of these ids"));
+    assert!(folder.run("cohortkit forget bob --store users").err.contains("was not found"));
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn every_acknowledged_event_survives_a_kill_amid_the_load() {
             let mut acknowledged = Vec::new();
             loop {
                 let first = batches.fetch_add(1, Relaxed) * 20;
-                match server.try_send("POST /api/events", "", &events(first..first + 20)) {
+                match server.try_send("POST /api/events", "", events(first..first + 20)) {
                     Ok(answer) => assert_eq!(answer.status, 200, "{answer:?}"),
                     Err(_) => return acknowledged,
                 }

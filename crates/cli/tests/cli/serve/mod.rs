@@ -4,7 +4,11 @@ mod api;
 mod faults;
 mod guards;
 mod ids;
+mod limits;
 mod sample;
+mod segment;
+mod temporary;
+mod writing;
 
 use std::{
     fs,
@@ -54,11 +58,17 @@ impl Server {
         stream.write_all(head.as_bytes()).map(|()| stream)
     }
 
-    fn try_send(&self, request: &str, headers: &str, body: &str) -> io::Result<Response> {
+    fn try_send(
+        &self,
+        request: &str,
+        headers: &str,
+        body: impl AsRef<[u8]>,
+    ) -> io::Result<Response> {
+        let body = body.as_ref();
         let headers = format!("{headers}Content-Length: {}\r\n", body.len());
         let mut stream = self.begin(request, &headers)?;
         // A refusal may come before the body has gone.
-        _ = stream.write_all(body.as_bytes());
+        _ = stream.write_all(body);
         Response::read(stream)
     }
 
