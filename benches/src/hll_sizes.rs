@@ -90,7 +90,11 @@ fn cpc(ids: &[u64]) -> Trial {
     ids.iter().for_each(|id| sketch.update(id));
     let mut union = CpcUnion::new(PRECISION).expect(VALID);
     union.update(&sketch).expect("the seeds are equal");
-    Trial { bytes: size_of::<CpcSketch>() + sketch.estimated_size(), streamed: sketch.estimate(), merged: union.estimate() }
+    Trial {
+        bytes: size_of::<CpcSketch>() + sketch.estimated_size(),
+        streamed: sketch.estimate(),
+        merged: union.estimate(),
+    }
 }
 
 fn exaloglog(ids: &[u64]) -> Trial {

@@ -3,6 +3,7 @@
 
 mod first_seen;
 mod matrix;
+mod track;
 
 use std::time::Duration;
 
@@ -27,5 +28,6 @@ fn main() {
     let mut criterion = cohortkit_benches::criterion(Duration::from_secs(2));
     matrix::bench(&mut criterion);
     first_seen::bench(&mut criterion);
+    track::bench(&mut criterion);
     criterion.final_summary();
 }

@@ -19,6 +19,7 @@ struct Page {
     matrix: String,
     load: String,
     first_seen: String,
+    track: String,
     /// Each title, and its table.
     comparisons: Vec<(String, String)>,
 }
@@ -29,10 +30,12 @@ pub fn render() -> Result<page::Page> {
     let mut load = Table::new(["Server", "Ids", "cohortkit", "SETBIT", "Ratio", "Target"]);
     let mut first_seen =
         Table::new(["Server", "New", "Marked", "Events/s", "Ratio", "Target", "Bytes/event"]);
+    let mut track = Table::new(["Server", "cohortkit", "SETBIT", "Ratio", "Target"]);
     let mut comparisons = Vec::new();
     for (server, title) in SERVERS {
         let timings: Vec<Timing> = files::load(&format!("kernels-redis-{server}"))?;
         first_seen.rows.extend(first_seen_rows(title, &timings)?);
+        track.rows.push(track_row(title, &timings)?);
         for (ids, target) in [("sequential", 20), ("shuffled", if server == "7" { 8 } else { 3 })] {
             let find =
                 |work: &str, library: &str| find(&timings, &format!("{work}/{ids}"), library);
@@ -87,6 +90,7 @@ pub fn render() -> Result<page::Page> {
             matrix: matrix.to_markdown(),
             load: load.to_markdown(),
             first_seen: first_seen.to_markdown(),
+            track: track.to_markdown(),
             comparisons,
         },
         &[],
@@ -126,6 +130,14 @@ fn first_seen_rows(server: &str, timings: &[Timing]) -> Result<Vec<Vec<String>>>
         }
     }
     Ok(rows)
+}
+
+fn track_row(server: &str, timings: &[Timing]) -> Result<Vec<String>> {
+    let ours = find(timings, "track/shuffled", "cohortkit")?.nanoseconds;
+    let theirs = find(timings, "track/shuffled", "SETBIT")?.nanoseconds;
+    let rate = |nanoseconds: f64| format!("{} events/s", page::short(1e9 / nanoseconds));
+    let times = theirs / ours;
+    Ok(vec![server.into(), rate(ours), rate(theirs), ratio(times), verdict(times, 5)])
 }
 
 fn backends(results: &Results) -> Table {
