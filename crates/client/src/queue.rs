@@ -1,8 +1,16 @@
 //! The bounded queue between a client's callers and its one writing thread.
+//!
+//! Tracked events first go to a *lane*, of which each thread has its own, so that threads do not
+//! contend for one lock. A lane reserves room in the queue for many events at a time. The lanes are
+//! emptied into the queue before any other job joins it, which keeps every job behind the events
+//! that were tracked before it. A lane's lock is always taken before the queue's.
 
 use std::{
     collections::VecDeque,
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Condvar, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -23,6 +31,12 @@ pub const TICK: Duration = Duration::from_millis(500);
 
 /// How long tracked events wait for others to share their commit, unless a caller is waiting too.
 const LINGER: Duration = Duration::from_millis(50);
+
+/// Threads beyond this many share lanes.
+const LANES: usize = 16;
+
+/// The most room that a lane reserves at a time.
+const MOST_RESERVED: usize = 1024;
 
 pub enum Job {
     /// Events that nobody waits for. They are tried again until they are stored.
@@ -47,55 +61,114 @@ impl Job {
 }
 
 pub struct Queue {
+    lanes: [AlignedLane; LANES],
     state: Mutex<State>,
     has_work: Condvar,
     capacity: usize,
 }
 
+/// A lane that shares no cache line with another.
+#[repr(align(128))]
+struct AlignedLane(Mutex<Lane>);
+
+struct Lane {
+    admission: Admission,
+    events: Events,
+    /// How many more events it has reserved room for.
+    room: usize,
+}
+
+#[derive(Default)]
 struct State {
     jobs: VecDeque<Job>,
-    /// The rows that are waiting or being written.
+    /// The rows that are waiting or being written, and the room that lanes have reserved.
     rows: usize,
-    /// How many of those are tracked events.
+    /// How many of those are for tracked events.
     tracked: usize,
-    admission: Admission,
+    /// How many of those are still the lanes'.
+    in_lanes: usize,
     is_closed: bool,
+}
+
+impl State {
+    fn has_only_tracked_events(&self) -> bool {
+        self.jobs.iter().all(|job| matches!(job, Job::Tracked(_)))
+    }
 }
 
 impl Queue {
     pub fn new(capacity: usize, admission: Admission) -> Self {
-        let state =
-            State { jobs: VecDeque::new(), rows: 0, tracked: 0, admission, is_closed: false };
-        Self { state: Mutex::new(state), has_work: Condvar::new(), capacity }
+        let lane = |_| {
+            let lane = Lane { admission: admission.clone(), events: Events::default(), room: 0 };
+            AlignedLane(Mutex::new(lane))
+        };
+        let lanes = std::array::from_fn(lane);
+        Self { lanes, state: Mutex::default(), has_work: Condvar::new(), capacity }
+    }
+
+    fn own_lane(&self) -> MutexGuard<'_, Lane> {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static LANE: usize = THREADS.fetch_add(1, Ordering::Relaxed) % LANES);
+        lock(&self.lanes[LANE.with(|lane| *lane)].0)
     }
 
     pub fn admission(&self) -> Admission {
-        lock(&self.state).admission.clone()
+        self.own_lane().admission.clone()
     }
 
     pub fn set_admission(&self, admission: Admission) {
-        lock(&self.state).admission = admission;
+        for lane in &self.lanes {
+            lock(&lane.0).admission = admission.clone();
+        }
     }
 
     pub fn check(&self, event: &Event, now: Time) -> Result<()> {
-        lock(&self.state).admission.check(event, Some(now))
+        self.own_lane().admission.check(event, Some(now))
     }
 
     pub fn track(&self, event: Event, now: Time) -> Result<()> {
-        let mut state = lock(&self.state);
-        state.admission.check(&event, Some(now))?;
-        self.make_room(&mut state, 1)?;
-        state.tracked += 1;
-        if let Some(Job::Tracked(events)) = state.jobs.back_mut() {
-            events.push(event);
-        } else {
-            state.jobs.push_back(Job::Tracked(Events::from_iter([event])));
-            self.has_work.notify_one();
+        let mut lane = self.own_lane();
+        lane.admission.check(&event, Some(now))?;
+        if lane.room == 0 {
+            lane.room = self.reserve_for_lane()?;
         }
+        lane.room -= 1;
+        lane.events.push(event);
         Ok(())
     }
 
+    /// Reserves room for some tracked events. It takes less as the queue fills, so that the room
+    /// which idle lanes hold does not turn others away.
+    fn reserve_for_lane(&self) -> Result<usize> {
+        let mut state = lock(&self.state);
+        let free = self.capacity.saturating_sub(state.rows);
+        let room = (free / (4 * LANES)).clamp(1, MOST_RESERVED);
+        self.make_room(&mut state, room)?;
+        state.tracked += room;
+        state.in_lanes += room;
+        self.has_work.notify_one();
+        Ok(room)
+    }
+
+    /// Moves the lanes' events to the queue, and takes back the room that they have not used.
+    fn empty_lanes(&self) {
+        for lane in &self.lanes {
+            let mut lane = lock(&lane.0);
+            if lane.events.is_empty() {
+                continue;
+            }
+            let events = std::mem::take(&mut lane.events);
+            let unused = std::mem::take(&mut lane.room);
+            let mut state = lock(&self.state);
+            state.rows -= unused;
+            state.tracked -= unused;
+            state.in_lanes -= unused + events.len();
+            state.jobs.push_back(Job::Tracked(events));
+        }
+    }
+
     pub fn push(&self, job: Job) -> Result<()> {
+        self.empty_lanes();
         let mut state = lock(&self.state);
         if state.jobs.len() >= MAX_JOBS {
             return Err(Error::Busy("too many writes are waiting for the store".into()));
@@ -130,20 +203,19 @@ impl Queue {
     /// `Forget`, since an event that came after it must outlast it. `None` once the queue is closed
     /// and empty.
     pub fn take(&self) -> Option<Vec<Job>> {
-        let state = self.wait(lock(&self.state), TICK, |state| state.jobs.is_empty());
-        let mut state = self.wait(state, LINGER, |state| {
-            state.jobs.len() == 1 && matches!(state.jobs[0], Job::Tracked(_))
-        });
+        let is_idle = |state: &State| state.jobs.is_empty() && state.in_lanes == 0;
+        let state = self.wait(lock(&self.state), TICK, is_idle);
+        drop(self.wait(state, LINGER, |state| !is_idle(state) && state.has_only_tracked_events()));
+        self.empty_lanes();
+        let mut state = lock(&self.state);
         let forget = state.jobs.iter().position(|job| matches!(job, Job::Forget(..)));
         let count = forget.map_or(state.jobs.len(), |position| position + 1);
-        (count > 0 || !state.is_closed).then(|| state.jobs.drain(..count).collect())
+        (!is_idle(&state) || !state.is_closed).then(|| state.jobs.drain(..count).collect())
     }
 
     /// Waits a tick after a failure, unless a caller starts to wait or the queue is closed.
     pub fn back_off(&self) {
-        let nobody_waits =
-            |state: &State| state.jobs.iter().all(|it| matches!(it, Job::Tracked(_)));
-        drop(self.wait(lock(&self.state), TICK, nobody_waits));
+        drop(self.wait(lock(&self.state), TICK, State::has_only_tracked_events));
     }
 
     fn wait<'a>(
@@ -168,14 +240,15 @@ impl Queue {
     /// Takes no more jobs. Those that are waiting can still be taken.
     pub fn close(&self) {
         lock(&self.state).is_closed = true;
+        self.empty_lanes();
         self.has_work.notify_one();
     }
 
     /// Closes the queue, and fails the jobs that are waiting. Returns how many tracked events were
     /// never stored.
     pub fn abandon(&self) -> usize {
+        self.close();
         let mut state = lock(&self.state);
-        state.is_closed = true;
         state.jobs.clear();
         state.tracked
     }

@@ -11,11 +11,16 @@ use cohortkit_live::FirstSeen;
 use crate::{
     Backend, Design, Meter,
     dataset::Dataset,
+    machine,
     verdict::{Purpose, Size},
 };
 
+/// The spare memory below which stores are built one at a time. Besides its store, a second thread
+/// takes over 100 MB of address space for a heap of its own.
+const ROOM_FOR_TWO: u64 = 1 << 30;
+
 /// Measures some stores, in order. Nothing here is timed, so two are built at once, unless they
-/// share a server's scratch namespace.
+/// share a server's scratch namespace or memory is short.
 pub fn measure_all(
     data: &Dataset,
     design: &Design,
@@ -29,9 +34,10 @@ pub fn measure_all(
         }))
     };
     let is_shared = stores.iter().any(|(backend, _)| backend.server().is_some());
+    let takes_two = !is_shared && machine::available_memory() >= ROOM_FOR_TWO;
     let mut sizes = thread::scope(|scope| {
         // With no second thread to be had, this one does it all.
-        let second = (!is_shared).then(|| thread::Builder::new().spawn_scoped(scope, work).ok());
+        let second = takes_two.then(|| thread::Builder::new().spawn_scoped(scope, work).ok());
         let mut sizes = work();
         sizes.extend(
             second.flatten().into_iter().flat_map(|it| it.join().expect("no builder panics")),
