@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Ids between the one whose block is being fetched and the one being tested.
-const AHEAD: usize = 32;
+const AHEAD: usize = 64;
 
 /// One cache line.
 #[derive(Clone, Copy, PartialEq, Eq)]

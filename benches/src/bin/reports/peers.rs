@@ -1,6 +1,6 @@
 //! Our crates against other libraries, with every loss shown.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use askama::Template;
 use cohortkit_benches::{
     Case,
@@ -113,26 +113,13 @@ fn contest(timings: &[Timing], work: &str, library: &str) -> Option<Contest> {
 }
 
 fn kernels() -> Result<Table> {
-    let builds: [Vec<Timing>; 2] =
-        [files::load("kernels-default")?, files::load("kernels-native")?];
-    let mut table = Table::new([
-        "Work",
-        "cohortkit",
-        "Fastest peer",
-        "Its time",
-        "Ratio",
-        "Target",
-        "Met",
-        "Native ratio",
-    ]);
+    let timings: Vec<Timing> = files::load("kernels-default")?;
+    let mut table =
+        Table::new(["Work", "cohortkit", "Fastest peer", "Its time", "Ratio", "Target", "Met"]);
     for (work, library, title, target) in KERNELS {
-        let [default, native] = builds.each_ref().map(|timings| contest(timings, work, library));
-        let Some(Contest { ours, peer, theirs }) = default else {
-            let target = format!("{target}×");
-            let row = [title, "-", "-", "-", "-", &target, "not measured", "-"];
-            table.rows.push(row.map(String::from).into());
-            continue;
-        };
+        let contest = contest(&timings, work, library);
+        let Contest { ours, peer, theirs } =
+            contest.with_context(|| format!("{work} was not run for {library} and a peer"))?;
         let time = |nanoseconds: f64| {
             if nanoseconds < 100.0 {
                 format!("{nanoseconds:.1} ns")
@@ -149,7 +136,6 @@ fn kernels() -> Result<Table> {
             ratio(theirs / ours),
             format!("{target}×"),
             met.into(),
-            native.map_or("-".into(), |native| ratio(native.theirs / native.ours)),
         ]);
     }
     Ok(table)

@@ -6,7 +6,7 @@ use fearless_simd::{Simd, prelude::*, u64x8};
 
 use super::{
     TileRow,
-    transpose::{Activity, spread, swap_squares},
+    transpose::{Activity, Upcoming, spread, swap_squares},
 };
 use crate::block::{Bits, IDS, LINES, Line, load};
 
@@ -96,6 +96,7 @@ impl Labeller {
         simd: S,
         rows: &[TileRow],
         (first, activity): (usize, &Activity),
+        mut upcoming: Upcoming,
         counts: &mut [u64],
     ) {
         for (labels, lines) in self.labels.chunks(self.stretch).zip(activity.0.chunks(self.stretch))
@@ -103,6 +104,7 @@ impl Labeller {
             self.counters[..=rows.len()].fill(Counters([0; 8]));
             for (labels, words) in labels.iter().zip(lines) {
                 for (at, &labels) in labels.as_flattened().iter().enumerate() {
+                    upcoming.fetch_line();
                     for byte in 0..8 {
                         let word = words.as_flattened()[byte * 64 + at];
                         let counters = &mut self.counters[(labels >> (byte * 8)) as usize % 256].0;

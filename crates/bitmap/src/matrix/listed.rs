@@ -5,7 +5,7 @@ use fearless_simd::{Simd, prelude::*, u64x8};
 
 use super::{
     TileRow,
-    transpose::{Activity, GROUP, spread},
+    transpose::{Activity, GROUP, Upcoming, spread},
 };
 use crate::block::{Bits, IDS, Line, WORDS, load, ones};
 
@@ -35,6 +35,7 @@ impl Lister {
         simd: S,
         rows: &[TileRow],
         (first, activity): (usize, &Activity),
+        mut upcoming: Upcoming,
         counts: &mut [u64],
     ) {
         let (activity, mut unread) = (activity.0.as_flattened().as_flattened(), &self.members[..]);
@@ -43,7 +44,7 @@ impl Lister {
             (members, unread) = unread.split_at(row.block.len as usize);
             if row.columns.start < first + GROUP && first < row.columns.end {
                 for members in members.chunks(u8::MAX.into()) {
-                    row.add(first, &add_up(simd, activity, members), counts);
+                    row.add(first, &add_up(simd, activity, members, &mut upcoming), counts);
                 }
             }
         }
@@ -87,9 +88,17 @@ fn list_members<S: Simd>(simd: S, bits: &Bits, upcoming: &Bits, members: &mut [u
 
 /// A byte for each column of the group: how many of these at most 255 members it has.
 #[inline(always)]
-fn add_up<S: Simd>(simd: S, activity: &[u64], members: &[u16]) -> Line {
+fn add_up<S: Simd>(simd: S, activity: &[u64], members: &[u16], upcoming: &mut Upcoming) -> Line {
     let mut sums = u64x8::splat(simd, 0);
-    for &member in members {
+    let (fours, rest) = members.as_chunks::<4>();
+    for four in fours {
+        // Only the rows that want this group are counted, which is about half of the ids.
+        upcoming.fetch_line();
+        for &member in four {
+            sums += spread(simd, activity[usize::from(member) % IDS]);
+        }
+    }
+    for &member in rest {
         sums += spread(simd, activity[usize::from(member) % IDS]);
     }
     sums.to_array()

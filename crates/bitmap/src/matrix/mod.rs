@@ -97,12 +97,20 @@ fn count_with(
     let mut counts = shape.filled(0)?;
     let mut column_blocks = vec![None; columns.len()];
     let mut transposer = None;
-    for tile in tile_rows.chunk_by_mut(|a, b| a.block.key == b.block.key) {
+    let mut next_blocks = Vec::new();
+    let mut tiles = tile_rows.chunk_by_mut(|a, b| a.block.key == b.block.key).peekable();
+    while let Some(tile) = tiles.next() {
         for column in columns_of(tile) {
             column_blocks[column] = columns[column].block(tile[0].block.key);
         }
+        next_blocks.clear();
+        if let Some(next) = tiles.peek().filter(|_| transposer.is_some()) {
+            let first_group = columns[columns_of(next)].iter().take(GROUP);
+            next_blocks.extend(first_group.map(|column| column.block(next[0].block.key)));
+        }
+        let blocks = (&column_blocks[..], &next_blocks[..]);
         dispatch!(level, simd => {
-            count_tile(simd, tile, &column_blocks, &mut counts, &transpose, &mut transposer)
+            count_tile(simd, tile, blocks, &mut counts, &transpose, &mut transposer)
         });
     }
     Ok(shape.with_counts(counts))
@@ -112,7 +120,7 @@ fn count_with(
 fn count_tile<S: Simd>(
     simd: S,
     rows: &mut [TileRow],
-    columns: &[Option<&Block>],
+    (columns, next_tile): (&[Option<&Block>], &[Option<&Block>]),
     counts: &mut [u64],
     transpose: impl Fn(&[TileRow]) -> bool,
     transposer: &mut Option<Transposer>,
@@ -127,7 +135,8 @@ fn count_tile<S: Simd>(
         row.span = row.block.span();
     }
     if transpose(rows) {
-        transposer.get_or_insert_with(Transposer::new).count(simd, rows, columns, counts);
+        let transposer = transposer.get_or_insert_with(Transposer::new);
+        transposer.count(simd, rows, columns, next_tile, counts);
     } else {
         pairwise::count(simd, rows, columns, counts);
     }

@@ -2,11 +2,13 @@
 //! ids × columns / 64 however many rows there are, so it suits many sparse rows: cohorts whose ids
 //! are spread over the whole range.
 
-use cohortkit_core::hints::warm;
+use std::ops::Range;
+
+use cohortkit_core::hints::prefetch;
 use fearless_simd::{Simd, prelude::*, u64x8};
 
 use super::{TileRow, columns_of, labelled::Labeller, listed::Lister};
-use crate::block::{Bits, Block, IDS, LINES, Line, WORDS, load};
+use crate::block::{Bits, Block, IDS, LINES, Line, load};
 
 /// Columns transposed together: the bits of a word.
 pub const GROUP: usize = 64;
@@ -44,6 +46,7 @@ impl Transposer {
         simd: S,
         rows: &[TileRow],
         columns: &[Option<&Block>],
+        next_tile: &[Option<&Block>],
         counts: &mut [u64],
     ) {
         let is_labelled = self.labeller.label(simd, rows);
@@ -51,19 +54,52 @@ impl Transposer {
             self.lister.list(simd, rows);
         }
         let wanted = columns_of(rows);
-        let group = |first: usize| -> [&Bits; GROUP] {
-            let column = |index| columns[..wanted.end].get(first + index).copied().flatten();
-            std::array::from_fn(|bit| {
-                column(bit % 8 * 8 + bit / 8).map_or(&Bits::EMPTY, |block| &block.bits)
-            })
-        };
         for first in wanted.clone().step_by(GROUP) {
-            transpose(simd, &group(first), &mut self.activity);
+            transpose(simd, &group(columns, first..wanted.end), &mut self.activity);
+            let upcoming = match first + GROUP {
+                next if next < wanted.end => Upcoming::new(&columns[next..wanted.end]),
+                _ => Upcoming::new(next_tile),
+            };
+            let group = (first, &*self.activity);
             match is_labelled {
-                true => self.labeller.count(simd, rows, (first, &self.activity), counts),
-                false => self.lister.count(simd, rows, (first, &self.activity), counts),
+                true => self.labeller.count(simd, rows, group, upcoming, counts),
+                false => self.lister.count(simd, rows, group, upcoming, counts),
             }
         }
+    }
+}
+
+/// The first of some columns, in the order in which an [`Activity`] has their bits.
+#[inline(always)]
+fn group<'a>(columns: &[Option<&'a Block>], wanted: Range<usize>) -> [&'a Bits; GROUP] {
+    std::array::from_fn(|bit| {
+        let column = columns[wanted.clone()].get(bit % 8 * 8 + bit / 8).copied().flatten();
+        column.map_or(&Bits::EMPTY, |block| &block.bits)
+    })
+}
+
+/// The lines of the group that is transposed next. Counting reads nothing from memory, so it fetches
+/// these as it goes, in order, which memory serves faster than 64 blocks at once.
+pub struct Upcoming<'a> {
+    blocks: [&'a Bits; GROUP],
+    fetched: usize,
+}
+
+impl<'a> Upcoming<'a> {
+    #[inline(always)]
+    fn new(columns: &[Option<&'a Block>]) -> Self {
+        let bits = |index| columns.get(index).copied().flatten().map(|block: &Block| &*block.bits);
+        Self {
+            blocks: std::array::from_fn(|index| bits(index).unwrap_or(&Bits::EMPTY)),
+            fetched: 0,
+        }
+    }
+
+    /// Starts to fetch one more line. A call for every eight ids of a block fetches them all.
+    #[inline(always)]
+    pub fn fetch_line(&mut self) {
+        prefetch(&self.blocks[self.fetched / LINES % GROUP].0[self.fetched % LINES]);
+        self.fetched += 1;
     }
 }
 
@@ -78,10 +114,6 @@ pub fn spread<S: Simd>(simd: S, word: u64) -> u64x8<S> {
 /// (Hacker's Delight, section 7-3). Three of the six steps fit in registers at a time.
 #[inline(always)]
 fn transpose<S: Simd>(simd: S, columns: &[&Bits; GROUP], activity: &mut Activity) {
-    // Memory serves one block after another faster than 64 at once.
-    for column in columns {
-        warm(column.words(), (0..WORDS).step_by(8));
-    }
     for (line, out) in activity.0.iter_mut().enumerate() {
         let mut vectors = [u64x8::splat(simd, 0); 8];
         for offset in 0..8 {
