@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use cohortkit_core::Result;
+use cohortkit_core::{Error, Result};
 use cohortkit_durable::{DurableStore, Space, Structure};
 use cohortkit_embedded::File;
 use cohortkit_redis::{Options, Redis};
@@ -39,6 +39,14 @@ impl Place {
         } else {
             Self::File(location.into())
         })
+    }
+
+    /// The same place, with connections of its own.
+    pub fn fork(&self) -> Self {
+        match self {
+            Self::Redis(redis) => Self::Redis(redis.fork()),
+            other => other.clone(),
+        }
     }
 
     /// An empty place in memory.
@@ -85,6 +93,19 @@ impl Place {
     /// The same as [`create`](Self::create), for the structure of a store that has been opened before.
     pub fn create_like(&self, structure: &Structure) -> Result<DurableStore> {
         self.create(&Backend::named(&structure.backend)?, structure.capacity.unwrap_or(0))
+    }
+
+    /// Deletes the store that is there, as after a copy that has failed.
+    pub fn delete(&self) -> Result<()> {
+        match self {
+            Self::File(path) => std::fs::remove_file(path).map_err(|cause| {
+                Error::Storage(format!("cannot delete {}: {cause}", path.display()))
+            }),
+            Self::Redis(redis) => redis.delete_unlisted(""),
+            Self::Memory(_) => {
+                Err(Error::Invalid("a store in memory goes when it is dropped".into()))
+            }
+        }
     }
 
     /// Leaves no old copy of what has been erased from a file. A server's snapshots are its own affair.

@@ -23,6 +23,7 @@ mod questions;
 mod saving;
 mod serve;
 mod store;
+mod upkeep;
 mod user_table;
 
 use std::{io, process::ExitCode};
@@ -47,6 +48,8 @@ enum Command {
     Erase(erase::Erase),
     Export(members::Export),
     Forget(members::Forget),
+    Copy(upkeep::Copy),
+    Check(upkeep::Check),
     Serve(serve::Serve),
     Generate(generate::Generate),
     Plan(plan::Plan),
@@ -69,6 +72,8 @@ impl Command {
             Self::Erase(command) => command.run()?,
             Self::Export(command) => command.run()?,
             Self::Forget(command) => command.run()?,
+            Self::Copy(command) => command.run()?,
+            Self::Check(command) => return command.run(),
             Self::Serve(command) => command.run()?,
             Self::Generate(command) => command.run()?,
             Self::Plan(command) => return command.run(),

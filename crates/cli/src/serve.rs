@@ -142,7 +142,8 @@ impl Serve {
     fn prepare(self) -> Result<Connect> {
         if self.store.is_given() {
             self.prepare_store()?;
-            return Ok(Box::new(move || self.store.connect()));
+            let place = self.store.place()?;
+            return Ok(Box::new(move || Ok(place.fork())));
         }
         let place = Place::in_memory()?;
         if self.demo {

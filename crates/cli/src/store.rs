@@ -82,8 +82,7 @@ impl StoreFlags {
         Ok(())
     }
 
-    /// The place again, with connections of its own.
-    pub fn connect(&self) -> cohortkit_core::Result<Place> {
+    fn connect(&self) -> cohortkit_core::Result<Place> {
         Place::at(self.store.as_deref().unwrap_or_default(), &self.options())
     }
 }
@@ -185,7 +184,8 @@ pub fn open_to_write(place: &Place) -> Result<DurableStore> {
     Ok(place.create_like(&structure)?)
 }
 
-fn open_store(place: &Place) -> Result<DurableStore> {
+/// The store in a place, only to read, whether or not it holds events.
+pub fn open_store(place: &Place) -> Result<DurableStore> {
     place.open()?.with_context(|| {
         format!("there is no store at {}: `cohortkit ingest` makes one", place.describe())
     })

@@ -191,6 +191,7 @@ impl Builder {
             checked: self.is_always_on.then(Instant::now),
             failure: None,
             was_lost: false,
+            losses: Vec::new(),
             totals: Totals::default(),
         };
         Client::start(Shared {
@@ -271,17 +272,10 @@ impl Source {
         };
         let place = match path.to_str() {
             Some(MEMORY) => Place::in_memory()?,
-            Some(text) => match Place::at(text, options)? {
-                Place::Redis(_) => {
-                    let url = text.to_owned();
-                    let options = options.clone();
-                    return Ok(Arc::new(move || Place::at(&url, &options)));
-                }
-                file => file,
-            },
+            Some(text) => Place::at(text, options)?,
             None => Place::File(path.to_path_buf()),
         };
-        Ok(Arc::new(move || Ok(place.clone())))
+        Ok(Arc::new(move || Ok(place.fork())))
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Status {
     pub checked: Option<Instant>,
     pub failure: Option<Error>,
     pub was_lost: bool,
+    /// The rollbacks that it has given notice of.
+    pub losses: Vec<String>,
     pub totals: Totals,
 }
 

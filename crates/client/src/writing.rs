@@ -9,7 +9,7 @@ use cohortkit_analytics::{
 };
 use cohortkit_archive::Archive;
 use cohortkit_core::{Error, Ids, Result, Store};
-use cohortkit_durable::{DurableStore, Forgotten};
+use cohortkit_durable::{DurableStore, Forgotten, Ledger};
 use cohortkit_live::FirstSeen;
 
 use crate::{
@@ -25,6 +25,8 @@ pub struct WritingThread {
     shared: Arc<Shared>,
     /// After an error a handle is dropped with its buffered writes, and opened again at next use.
     store: Option<(DurableStore, Writer)>,
+    /// What the last handle knew of the store's writes, which shows if a lone server has lost any.
+    ledger: Option<Ledger>,
     first_seen: Option<FirstSeen>,
     /// Tracked events that have yet to be stored.
     tracked: Vec<Events>,
@@ -35,7 +37,7 @@ pub struct WritingThread {
 impl WritingThread {
     pub fn new(shared: Arc<Shared>) -> Self {
         let is_awake = shared.is_always_on;
-        Self { shared, store: None, first_seen: None, tracked: Vec::new(), is_awake }
+        Self { shared, store: None, ledger: None, first_seen: None, tracked: Vec::new(), is_awake }
     }
 
     /// Writes until the queue is closed and empty.
@@ -102,6 +104,7 @@ impl WritingThread {
         let (mut store, mut writer) = self.store.take().map_or_else(|| self.open(), Ok)?;
         let all = Vec::from_iter(batches.iter().chain(&self.tracked));
         let mut written = writer.write(&mut store, &all, Some((self.shared.clock)().into()))?;
+        self.ledger = store.ledger();
         self.count(&written);
         let tracked = self.tracked.drain(..).map(|events| events.len()).sum();
         self.shared.queue.release(tracked, tracked);
@@ -114,7 +117,8 @@ impl WritingThread {
     fn open(&mut self) -> Result<(DurableStore, Writer)> {
         let place = (self.shared.connect)()?;
         let is_lost = place.open()?.is_none();
-        let store = place.create_like(&self.shared.structure)?;
+        let mut store = place.create_like(&self.shared.structure)?;
+        self.ledger.iter().for_each(|ledger| store.remember(ledger.clone()));
         // A backup that has taken the store's place may lack columns that were added since.
         let stored = Record::read(&store)?.map(|record| record.definition);
         let definition = stored.unwrap_or_else(|| lock(&self.shared.status).definition.clone());
@@ -142,9 +146,15 @@ impl WritingThread {
     /// Lets callers know what the store now keeps and takes.
     fn publish(&self, record: &Record) -> Result<()> {
         self.shared.queue.set_admission(Admission::of(record)?);
+        let losses = record.coverage.explain_rollback();
         let mut status = lock(&self.shared.status);
         status.definition.clone_from(&record.definition);
         status.columns.clone_from(&record.columns);
+        let known_losses = std::mem::replace(&mut status.losses, losses.clone());
+        drop(status);
+        for loss in losses.iter().filter(|loss| !known_losses.contains(loss)) {
+            (self.shared.notice)(loss);
+        }
         Ok(())
     }
 

@@ -35,7 +35,7 @@ pub use key::{Key, Period, Subject, Time, Unit};
 pub use labels::Labels;
 pub use matrix::{Matrix, Row, Shape};
 pub use memory::MemoryStore;
-pub use notes::Notes;
+pub use notes::{Loss, Notes};
 pub use query::{Answer, Node, Query, SetId};
 pub use sample::Sample;
 #[doc(hidden)]

@@ -8,10 +8,15 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use crate::{Space, erasure::Erasures};
+use crate::{
+    Space,
+    erasure::Erasures,
+    format_1::Migration,
+    ledger::{Doubts, is_default},
+};
 
 pub const HEADER: &str = "header";
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Which structure a store's sets are, by a name that its opener understands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +60,7 @@ impl From<&StoredNotes> for Notes {
         Self {
             json: if stored.data.is_null() { String::new() } else { stored.data.to_string() },
             withheld: stored.withheld.each_ref().map(|periods| periods.iter().cloned().collect()),
+            losses: Vec::new(),
         }
     }
 }
@@ -88,7 +94,7 @@ impl From<Sample> for SampleRecord {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {
-    format: u32,
+    pub format: u32,
     pub structure: Structure,
     /// Of the dictionary's hash. It also tells this store from an earlier one in its place.
     pub seed: u64,
@@ -99,6 +105,14 @@ pub struct Header {
     pub sample: Option<SampleRecord>,
     /// The dictionary indexes that have been handed out.
     pub numbered: u32,
+    /// Those of them that a [rollback](crate::recovery) has made void.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub void: RangeSet<u32>,
+    /// How much of a dictionary of format 1 is still to be moved.
+    #[serde(default)]
+    pub migration: Migration,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubts: Doubts,
     /// Goes up with each change that a query must not straddle.
     pub revision: u64,
     #[serde(default, skip_serializing_if = "Erasures::is_unused")]
@@ -128,7 +142,8 @@ impl Track {
     }
 }
 
-pub fn just(period: Period) -> Range<i32> {
+/// The range that holds only a period's index.
+pub fn index_range(period: Period) -> Range<i32> {
     period.index.min(i32::MAX - 1)..period.index.saturating_add(1)
 }
 
@@ -138,19 +153,21 @@ pub fn periods(unit: Unit, indexes: &RangeSet<i32>) -> impl Iterator<Item = Peri
 
 impl Header {
     pub fn new(structure: Structure, seed: u64, sample: Option<SampleRecord>) -> Self {
-        let (direct, numbered, revision, has_ever, tracks, notes) = Default::default();
         Self {
             format: FORMAT,
             structure,
             seed,
-            direct,
+            direct: None,
             sample,
-            numbered,
-            revision,
+            numbered: 0,
+            void: RangeSet::new(),
+            migration: Migration::Done,
+            doubts: Doubts::default(),
+            revision: 0,
             erasures: Erasures::default(),
-            has_ever,
-            tracks,
-            notes,
+            has_ever: false,
+            tracks: Default::default(),
+            notes: StoredNotes::default(),
         }
     }
 
@@ -159,7 +176,7 @@ impl Header {
             return Ok(None);
         };
         match &header["format"] {
-            format if *format == FORMAT => {
+            format if *format == FORMAT || *format == 1 => {
                 Option::deserialize(&header).map_err(|cause| space.error(cause))
             }
             format => Err(space.error(format_args!("store format {format} needs another release"))),
@@ -197,9 +214,10 @@ impl Header {
         }
     }
 
-    /// Whether a shelf's sets are whole, so long as what is listed is there.
-    pub fn vouches_for(&self, shelf: Shelf) -> bool {
-        match shelf {
+    /// Whether a set is whole, so long as what is listed is there.
+    pub fn is_intact(&self, key: &Key) -> bool {
+        match Shelf::of(key).0 {
+            _ if self.doubts(key) => false,
             Shelf::Period(Period { unit, index }) => {
                 self.track(unit).recorded.contains(&index)
                     && !self.notes.withheld[unit as usize].contains(&index)
@@ -225,9 +243,11 @@ impl Header {
         match shelf {
             // It was dropped while being written, and its writer will turn to the earlier sets.
             Shelf::Period(period) if self.is_dropped(period) && !self.lists(shelf) => {
-                self.track_mut(period.unit).folded.insert(just(period));
+                self.track_mut(period.unit).folded.insert(index_range(period));
             }
-            Shelf::Period(period) => self.track_mut(period.unit).indexed.insert(just(period)),
+            Shelf::Period(period) => {
+                self.track_mut(period.unit).indexed.insert(index_range(period))
+            }
             Shelf::Earlier(unit) => self.track_mut(unit).has_earlier = true,
             Shelf::Ever => self.has_ever = true,
         }
@@ -317,6 +337,23 @@ impl Shelf {
             Self::Earlier(unit) => format!("{name}:{unit}:earlier"),
             Self::Ever => format!("{name}:ever"),
         }
+    }
+
+    /// The shelf and the set's name in a path, if it is that of a chunk.
+    pub fn of_chunk(path: &str) -> Option<(Self, &str)> {
+        let (rest, last) = path.rsplit_once(':')?;
+        let (shelf, name) = match last {
+            "ever" => (Self::Ever, rest),
+            _ => {
+                let (name, unit) = rest.rsplit_once(':')?;
+                let unit = unit.parse().ok()?;
+                match last {
+                    "earlier" => (Self::Earlier(unit), name),
+                    index => (Self::Period(Period { unit, index: index.parse().ok()? }), name),
+                }
+            }
+        };
+        (Self::of(&shelf.key(name)).1 == name).then_some((shelf, name))
     }
 
     pub fn index_path(self) -> String {

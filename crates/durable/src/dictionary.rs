@@ -3,37 +3,37 @@
 //! It is a trie on the ids' hashes, whose leaves are buckets of sorted entries. A full bucket is
 //! frozen, its entries are copied to four children, and it is left as an empty marker. Any writer
 //! that meets a frozen bucket finishes the job. Every node always exists, so a lost one is noticed.
+//!
+//! The trie has 16 roots, and all that is under one root is in one part. An entry therefore never
+//! moves between the nodes of a cluster, and a node that goes back in time loses only new entries.
 
-use std::collections::HashSet;
-
-use cohortkit_core::{Id, Ids, Result};
+use cohortkit_core::{Ids, Result};
+use foldhash::{HashMap, HashSet};
+use rangemap::RangeSet;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{Name, Space, Swap, space::seal};
+use crate::{
+    Name, Space, Swap,
+    bucket::{self, Entry, State},
+};
 
 /// The index of an id that is not there.
 pub const UNKNOWN: u32 = u32::MAX;
 
-/// The most entries in a bucket, and the most nodes fetched at once.
+/// The most entries in a bucket.
 const BUCKET: usize = 192;
+
+/// The most nodes that are fetched at once.
 const FETCH: usize = 2048;
 
-/// A node is a 1 followed by two bits of the hash for each level.
-const ROOT: u64 = 1;
+/// A node's number is a 1, followed by two bits of the hash for each level. These are the roots.
+const ROOTS: std::ops::Range<u64> = 16..32;
+
+/// Nodes from this one on have used up the hash, and are never split.
 const DEEPEST: u64 = 1 << 62;
 
-/// A node's first byte.
-const OPEN: u8 = 0;
-const FROZEN: u8 = 1;
-const SPLIT: u8 = 2;
-
-/// An id's first byte. Up to 8 it is the length of an integer, and from `TEXT` that of a text.
-const UUID: u8 = 9;
-const LONG_TEXT: u8 = 10;
-const TEXT: u8 = 11;
-
-/// An encoded id, and its index.
-type Entry<'a> = (&'a [u8], u32);
+/// The most bytes of buckets that a handle keeps: those of about ten million UUIDs.
+const CACHE_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
@@ -49,6 +49,12 @@ pub struct Trie {
     seed: u64,
     /// Nodes that are known to be markers, as they stay.
     split: HashSet<u64>,
+    /// Buckets as they were last seen. An entry in one holds until its user is forgotten, but an
+    /// id that is absent may have been added since.
+    cache: HashMap<u64, Vec<u8>>,
+    cached_bytes: usize,
+    /// The space's count of disruptions, and the void indexes, when those were last true.
+    era: (u64, RangeSet<u32>),
 }
 
 struct Wanted<'a> {
@@ -57,14 +63,48 @@ struct Wanted<'a> {
     position: usize,
 }
 
+/// A node, and the ids that belong under it, in ascending order of their hashes.
+type Visit<'a> = (u64, &'a [Wanted<'a>]);
+
 impl Trie {
     pub fn new(seed: u64) -> Self {
-        Self { seed, split: HashSet::new() }
+        Self {
+            seed,
+            split: HashSet::default(),
+            cache: HashMap::default(),
+            cached_bytes: 0,
+            era: Default::default(),
+        }
     }
 
-    /// Makes the root, unless it is there.
-    pub fn plant(space: &dyn Space) -> Result<()> {
-        space.swap(&[Swap::new(name(ROOT), None, bucket(OPEN, &[]))]).map(drop)
+    /// Makes each root that is not there.
+    pub fn create_roots(space: &dyn Space) -> Result<()> {
+        let empty = ROOTS.map(|root| (root, None, bucket::write(State::Open, &[])));
+        swap(space, empty.collect()).map(drop)
+    }
+
+    /// Drops all that it remembers, if a server may have gone back in time since its last use.
+    pub fn expect(&mut self, disruptions: u64, void: &RangeSet<u32>) {
+        if self.era.0 != disruptions || self.era.1 != *void {
+            *self = Self { era: (disruptions, void.clone()), ..Self::new(self.seed) };
+        }
+    }
+
+    pub fn clear_cache(&mut self) {
+        self.cache = HashMap::default();
+        self.cached_bytes = 0;
+    }
+
+    fn keep(&mut self, node: u64, value: Vec<u8>) {
+        self.evict(node);
+        if self.cached_bytes + value.len() <= CACHE_BYTES {
+            self.cached_bytes += value.len();
+            self.cache.insert(node, value);
+        }
+    }
+
+    fn evict(&mut self, node: u64) -> Option<Vec<u8>> {
+        self.cache.remove(&node).inspect(|value| self.cached_bytes -= value.len())
     }
 
     /// Acts on distinct ids, whose indexes are in the same positions.
@@ -76,69 +116,109 @@ impl Trie {
         indexes: &mut [u32],
     ) -> Result<()> {
         let mut bytes = Vec::with_capacity(ids.bytes() + ids.len());
-        ids.iter().for_each(|id| encode(id, &mut bytes));
+        ids.iter().for_each(|id| bucket::encode(id, &mut bytes));
         let mut rest = &bytes[..];
-        let encoded = std::iter::from_fn(|| take_id(&mut rest)).enumerate();
-        let mut wanted = Vec::from_iter(encoded.map(|(position, id)| Wanted {
-            hash: self.hash(id),
-            id,
-            position,
-        }));
+        let encoded = std::iter::from_fn(|| bucket::take_id(&mut rest)).enumerate();
+        let wanted = encoded.map(|(position, id)| Wanted { hash: self.hash(id), id, position });
+        let mut wanted = Vec::from_iter(wanted);
         wanted.sort_unstable_by_key(|wanted| wanted.hash);
 
-        let mut pending = vec![(ROOT, &wanted[..])];
-        while let batch @ [_, ..] = &self.next_leaves(&mut pending)[..] {
-            let values = fetch(space, batch.iter().map(|(node, _)| *node))?;
-            let (mut swaps, mut retries, mut children, mut markers) =
-                (vec![], vec![], vec![], vec![]);
-            for (&(node, wanted), value) in batch.iter().zip(&values) {
-                let (state, entries) = read(space, node, value)?;
-                let replace =
-                    |state, entries| Swap::new(name(node), Some(value), bucket(state, entries));
-                match state {
-                    SPLIT => _ = self.split.insert(node),
-                    FROZEN => {
-                        children.extend(self.children(node, &entries));
-                        markers.push(replace(SPLIT, &[]));
-                    }
-                    _ if action == Action::Add
-                        && entries.len() + wanted.len() > BUCKET
-                        && node < DEEPEST =>
-                    {
-                        markers.push(replace(FROZEN, &entries));
-                    }
-                    _ => {
-                        if let Some(changed) = act(action, &entries, wanted, indexes) {
-                            swaps.push(Swap::new(name(node), Some(value), bucket(OPEN, &changed)));
-                            retries.push((node, wanted));
-                        }
-                        continue;
-                    }
-                }
-                pending.push((node, wanted));
+        let root = |wanted: &Wanted| ROOTS.start + (wanted.hash >> 60);
+        let by_root = wanted.chunk_by(|a, b| root(a) == root(b));
+        let mut pending = Vec::from_iter(by_root.map(|wanted| (root(&wanted[0]), wanted)));
+        while !pending.is_empty() {
+            let mut leaves = self.next_leaves(&mut pending);
+            if action == Action::Find {
+                leaves.retain(|leaf| !self.find_in_cache(leaf, indexes));
             }
-            // These fail only where another writer has done the same.
-            space.swap(&children)?;
-            space.swap(&markers)?;
-            let made = space.swap(&swaps)?;
-            pending
-                .extend(retries.into_iter().zip(made).filter(|done| !done.1).map(|retry| retry.0));
+            pending.extend(self.visit_leaves(space, action, &leaves, indexes)?);
         }
         Ok(())
     }
 
-    /// Every id, and each one's index.
-    pub fn entries(space: &dyn Space) -> Result<(Ids, Vec<u32>)> {
-        let (mut ids, mut indexes, mut pending) = (Ids::default(), Vec::new(), vec![ROOT]);
-        while !pending.is_empty() {
-            let batch = pending.split_off(pending.len().saturating_sub(FETCH));
-            for (value, &node) in fetch(space, batch.iter().copied())?.iter().zip(&batch) {
-                let (state, entries) = read(space, node, value)?;
-                pending.extend((0..4).map(|child| node << 2 | child).filter(|_| state == SPLIT));
-                ids.extend(entries.iter().map(|(id, _)| decode(id)));
-                indexes.extend(entries.iter().map(|(_, index)| index));
+    /// Sets the indexes of a leaf's ids from the cache, and says whether it had them all.
+    fn find_in_cache(&self, (node, wanted): &Visit, indexes: &mut [u32]) -> bool {
+        let Some(value) = self.cache.get(node) else { return false };
+        wanted.iter().all(|wanted| {
+            bucket::find(value, wanted.id).map(|index| indexes[wanted.position] = index).is_some()
+        })
+    }
+
+    /// Takes one step at each of some nodes, and returns those that must be visited again.
+    fn visit_leaves<'a>(
+        &mut self,
+        space: &dyn Space,
+        action: Action,
+        leaves: &[Visit<'a>],
+        indexes: &mut [u32],
+    ) -> Result<Vec<Visit<'a>>> {
+        let values = self.values(space, action, leaves)?;
+        let mut again = Vec::new();
+        let mut children = Vec::new();
+        let mut markers = Vec::new();
+        let mut changes = Vec::new();
+        let mut changed_leaves = Vec::new();
+        let mut unchanged = Vec::new();
+        for (position, (&(node, wanted), value)) in leaves.iter().zip(&values).enumerate() {
+            let (state, entries) = read(space, node, value)?;
+            let replace = |state, entries| (node, Some(&value[..]), bucket::write(state, entries));
+            let would_overflow = entries.len() + wanted.len() > BUCKET && node < DEEPEST;
+            match state {
+                State::Split => _ = self.split.insert(node),
+                State::Frozen => {
+                    children.extend(self.children(node, &entries));
+                    markers.push(replace(State::Split, &[]));
+                }
+                State::Open if action == Action::Add && would_overflow => {
+                    markers.push(replace(State::Frozen, &entries));
+                }
+                State::Open => {
+                    match act(action, &entries, wanted, indexes) {
+                        Some(changed) => {
+                            changes.push((node, Some(&value[..]), bucket::write(state, &changed)));
+                            changed_leaves.push((node, wanted));
+                        }
+                        None => unchanged.push(position),
+                    }
+                    continue;
+                }
+            }
+            again.push((node, wanted));
+        }
+        // These fail only where another writer has done the same.
+        swap(space, children)?;
+        swap(space, markers)?;
+        for (leaf, written) in changed_leaves.into_iter().zip(swap(space, changes)?) {
+            match written {
+                Some(value) => self.keep(leaf.0, value),
+                None => again.push(leaf),
             }
         }
+        let mut values = values;
+        for position in unchanged {
+            self.keep(leaves[position].0, std::mem::take(&mut values[position]));
+        }
+        Ok(again)
+    }
+
+    /// Each leaf's value. An addition may start from a cached one, since its swap fails if that is stale.
+    fn values(
+        &mut self,
+        space: &dyn Space,
+        action: Action,
+        leaves: &[Visit],
+    ) -> Result<Vec<Vec<u8>>> {
+        let cached = |(node, _): &Visit| self.evict(*node).filter(|_| action == Action::Add);
+        let values = Vec::from_iter(leaves.iter().map(cached));
+        let absent = leaves.iter().zip(&values).filter(|(_, value)| value.is_none());
+        let nodes = Vec::from_iter(absent.map(|((node, _), _)| *node));
+        let mut fetched = fetch(space, &nodes)?.into_iter();
+        Ok(values.into_iter().filter_map(|value| value.or_else(|| fetched.next())).collect())
+    }
+
+    /// Every id, and each one's index.
+    pub fn entries(space: &dyn Space) -> Result<(Ids, Vec<u32>)> {
+        let (ids, indexes, _) = walk(space, ROOTS.collect(), |nodes| fetch(space, nodes))?;
         Ok((ids, indexes))
     }
 
@@ -147,34 +227,56 @@ impl Trie {
     }
 
     /// Takes pending nodes, and hands their ids down past the markers that are known.
-    fn next_leaves<'a>(
-        &self,
-        pending: &mut Vec<(u64, &'a [Wanted<'a>])>,
-    ) -> Vec<(u64, &'a [Wanted<'a>])> {
+    fn next_leaves<'a>(&self, pending: &mut Vec<Visit<'a>>) -> Vec<Visit<'a>> {
         let mut leaves = Vec::new();
         while leaves.len() < FETCH
             && let Some((node, mut wanted)) = pending.pop()
         {
-            while self.split.contains(&node)
-                && let Some(first) = wanted.first().map(|first| child(node, first.hash))
-            {
-                let mine;
-                (mine, wanted) =
-                    wanted.split_at(wanted.partition_point(|id| child(node, id.hash) == first));
-                pending.push((first, mine));
+            if !self.split.contains(&node) {
+                leaves.push((node, wanted));
+                continue;
             }
-            leaves.extend((!wanted.is_empty()).then_some((node, wanted)));
+            while let Some(first) = wanted.first().map(|first| child(node, first.hash)) {
+                let count = wanted.partition_point(|id| child(node, id.hash) == first);
+                pending.push((first, &wanted[..count]));
+                wanted = &wanted[count..];
+            }
         }
         leaves
     }
 
-    fn children(&self, node: u64, entries: &[Entry]) -> [Swap<'static>; 4] {
+    fn children(&self, node: u64, entries: &[Entry]) -> [NodeSwap<'static>; 4] {
         [0, 1, 2, 3].map(|branch| node << 2 | branch).map(|below| {
             let mine =
                 entries.iter().copied().filter(|(id, _)| child(node, self.hash(id)) == below);
-            Swap::new(name(below), None, bucket(OPEN, &Vec::from_iter(mine)))
+            (below, None, bucket::write(State::Open, &Vec::from_iter(mine)))
         })
     }
+}
+
+/// Every id under some nodes, each one's index, and the nodes that were read, parents first.
+pub fn walk(
+    space: &dyn Space,
+    mut nodes: Vec<u64>,
+    fetch: impl Fn(&[u64]) -> Result<Vec<Vec<u8>>>,
+) -> Result<(Ids, Vec<u32>, Vec<u64>)> {
+    let mut ids = Ids::default();
+    let mut indexes = Vec::new();
+    let mut done = 0;
+    while done < nodes.len() {
+        let end = nodes.len().min(done + FETCH);
+        for (value, position) in fetch(&nodes[done..end])?.iter().zip(done..) {
+            let node = nodes[position];
+            let (state, entries) = read(space, node, value)?;
+            if state == State::Split {
+                nodes.extend((0..4).map(|branch| node << 2 | branch));
+            }
+            ids.extend(entries.iter().map(|(id, _)| bucket::decode(id)));
+            indexes.extend(entries.iter().map(|(_, index)| index));
+        }
+        done = end;
+    }
+    Ok((ids, indexes, nodes))
 }
 
 /// A bucket's new entries, if they change.
@@ -203,81 +305,43 @@ fn act<'a>(
     })
 }
 
-fn name(node: u64) -> Name<'static> {
-    Name { path: "ids", part: node }
-}
-
 fn child(node: u64, hash: u64) -> u64 {
     node << 2 | hash << node.ilog2() >> 62
 }
 
-fn fetch(space: &dyn Space, nodes: impl Iterator<Item = u64>) -> Result<Vec<Vec<u8>>> {
-    let values: Option<_> = space.get(&Vec::from_iter(nodes.map(name)))?.into_iter().collect();
-    values.ok_or_else(|| {
-        space.error(
-            "part of the id dictionary has been deleted or evicted, so users can no longer be \
-             recognised: load the events into a new store",
-        )
-    })
+fn path(node: u64) -> String {
+    format!("ids:{node:x}")
 }
 
-fn bucket(state: u8, entries: &[Entry]) -> Vec<u8> {
-    let mut bytes = vec![state];
-    for (id, index) in entries {
-        bytes.extend_from_slice(id);
-        bytes.extend(index.to_le_bytes());
+/// A node's part is that of its root.
+fn name(node: u64, path: &str) -> Name<'_> {
+    let root = node >> (node.ilog2() - ROOTS.start.ilog2());
+    Name { path, part: root - ROOTS.start }
+}
+
+fn fetch(space: &dyn Space, nodes: &[u64]) -> Result<Vec<Vec<u8>>> {
+    let paths = Vec::from_iter(nodes.iter().copied().map(path));
+    let names = nodes.iter().zip(&paths).map(|(&node, path)| name(node, path));
+    bucket::fetch(space, &Vec::from_iter(names))
+}
+
+/// A node, the value that it is expected to have, and its new value.
+type NodeSwap<'a> = (u64, Option<&'a [u8]>, Vec<u8>);
+
+/// Tries each swap, and gives back the value of each that was made.
+fn swap(space: &dyn Space, changes: Vec<NodeSwap>) -> Result<Vec<Option<Vec<u8>>>> {
+    let paths = Vec::from_iter(changes.iter().map(|(node, ..)| path(*node)));
+    let changes = changes.into_iter().zip(&paths);
+    let swaps = changes.map(|((node, old, new), path)| Swap::new(name(node, path), old, new));
+    let swaps = Vec::from_iter(swaps);
+    let made = space.swap(&swaps)?;
+    Ok(swaps.into_iter().zip(made).map(|(swap, is_made)| is_made.then_some(swap.value)).collect())
+}
+
+fn read<'a>(space: &dyn Space, node: u64, value: &'a [u8]) -> Result<(State, Vec<Entry<'a>>)> {
+    let (state, entries) = bucket::read(space, Name { path: "ids", part: node }, value)?;
+    if state != State::Open && node >= DEEPEST {
+        return Err(space.error("the id dictionary is damaged"));
     }
-    seal(bytes)
-}
-
-fn read<'a>(space: &dyn Space, node: u64, value: &'a [u8]) -> Result<(u8, Vec<Entry<'a>>)> {
-    let mut rest = space.unseal(name(node), value)?;
-    let mut parse = || {
-        let (state, mut entries) = (*rest.split_off_first()?, Vec::with_capacity(BUCKET));
-        while !rest.is_empty() {
-            entries
-                .push((take_id(&mut rest)?, u32::from_le_bytes(*rest.split_off(..4)?.as_array()?)));
-        }
-        (state == OPEN || (state <= SPLIT && node < DEEPEST)).then_some((state, entries))
-    };
-    parse().ok_or_else(|| space.error("the id dictionary is damaged"))
-}
-
-fn encode(id: Id, out: &mut Vec<u8>) {
-    let (tag, content): (u8, &[u8]) = match id {
-        Id::Integer(integer) => {
-            let length = 8 - integer.leading_zeros() as usize / 8;
-            (length as u8, &integer.to_le_bytes()[..length])
-        }
-        Id::Uuid(uuid) => (UUID, &uuid.to_be_bytes()),
-        Id::Text(text) => match u8::try_from(text.len() + usize::from(TEXT)) {
-            Ok(tag) => (tag, text),
-            Err(_) => (LONG_TEXT, &[&(text.len() as u64).to_le_bytes(), text].concat()),
-        },
-    };
-    out.push(tag);
-    out.extend_from_slice(content);
-}
-
-fn take_id<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let length = match *bytes.first()? {
-        UUID => 16,
-        LONG_TEXT => {
-            usize::try_from(u64::from_le_bytes(*bytes[1..].first_chunk()?)).ok()?.checked_add(8)?
-        }
-        tag @ TEXT.. => (tag - TEXT).into(),
-        tag => tag.into(),
-    };
-    bytes.split_off(..length.checked_add(1)?)
-}
-
-/// Reads what `take_id` took.
-fn decode(id: &[u8]) -> Id<'_> {
-    let append = |number: u128, &byte: &u8| number << 8 | u128::from(byte);
-    match id[0] {
-        UUID => Id::Uuid(id[1..].iter().fold(0, append)),
-        LONG_TEXT => Id::Text(&id[9..]),
-        TEXT.. => Id::Text(&id[1..]),
-        _ => Id::Integer(id[1..].iter().rev().fold(0, append) as u64),
-    }
+    Ok((state, entries))
 }

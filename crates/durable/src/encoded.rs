@@ -80,6 +80,10 @@ impl<C: Cohort> Layout for Encoded<C> {
         self.partition
     }
 
+    fn is_encoded(&self) -> bool {
+        true
+    }
+
     fn add(&self, writes: &[Write]) -> Result<Vec<bool>> {
         let add = |set: &mut C, ids: &&[u64]| {
             set.insert_many(ids);

@@ -27,7 +27,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DurableStore, Name, Target,
+    DurableStore, Name, Target, Write,
     catalog::Header,
     dictionary::Action,
     space::BATCH,
@@ -120,7 +120,11 @@ impl DurableStore {
         self.flush()?;
         // A repair of this handle's earlier writes would bring the users back.
         self.uncommitted = Uncommitted::default();
+        self.begin_batch()?;
         let header = self.header()?;
+        self.prepare_dictionary(&header)?;
+        // A user may have been forgotten, and numbered again, since their bucket was cached.
+        self.trie.clear_cache();
         let mut lookup = self.look_up(&header, users)?;
         let own_ids = BTreeSet::from_iter(lookup.ids.iter().flatten().copied());
 
@@ -228,6 +232,11 @@ impl DurableStore {
                 reads.push((Target { chunk, exists: true }, &ids[..]));
             }
         }
+        self.remove_from_chunks(&reads)
+    }
+
+    /// Takes ids out of the chunks that have them, and returns one for each membership.
+    pub(crate) fn remove_from_chunks(&self, reads: &[Write]) -> Result<Vec<u64>> {
         let mut removed = Vec::new();
         for reads in reads.chunks(BATCH) {
             let mut writes = Vec::new();
@@ -260,6 +269,7 @@ impl DurableStore {
     pub(crate) fn observe_erasures(&mut self, header: &Header) -> Result<()> {
         if header.erasures.stage() != self.barred.stage {
             self.barred = self.load_barred(header)?;
+            self.trie.clear_cache();
             self.uncommitted.needs_repair = true;
         }
         Ok(())

@@ -7,7 +7,8 @@ use cohortkit_core::{Period, Result, Unit};
 
 use crate::{
     DurableStore, Name,
-    catalog::{Header, Index, Shelf, just, periods},
+    catalog::{Header, Index, Shelf, index_range, periods},
+    ledger::Changes,
 };
 
 impl DurableStore {
@@ -24,19 +25,27 @@ impl DurableStore {
         })?;
         let old = periods(unit, &header.track(unit).indexed).filter(|&old| header.is_dropped(old));
         for period in Vec::from_iter(old) {
+            let note_drop = |changes: &mut Changes| {
+                changes.dropped[unit as usize].insert(index_range(period));
+            };
+            self.note(note_drop);
             let is_whole = self.fold(&header, period)?;
+            self.secure_writes()?;
+            self.note(note_drop);
             header = self.change_header(|header| {
                 // Unless another writer has dropped it meanwhile, and so deleted its chunks.
                 if header.lists(Shelf::Period(period)) {
                     header.revision += 1;
                     let track = header.track_mut(unit);
-                    track.indexed.remove(just(period));
-                    track.folded.insert(just(period));
-                    track.lost.extend((!is_whole).then(|| just(period)));
+                    track.indexed.remove(index_range(period));
+                    track.folded.insert(index_range(period));
+                    track.lost.extend((!is_whole).then(|| index_range(period)));
                 }
                 Ok(())
             })?;
         }
+        // Were the header to go back, it must not list what has been deleted, with no trace of why.
+        self.secure_writes()?;
         periods(unit, &header.track(unit).folded).try_for_each(|period| self.delete(period))
     }
 
@@ -69,9 +78,18 @@ impl DurableStore {
             Ok(())
         })?;
         let listed = periods(unit, &header.track(unit).indexed);
-        listed
-            .filter(|period| indexes.contains(&period.index))
-            .try_for_each(|period| self.delete(period))
+        let listed = Vec::from_iter(listed.filter(|period| indexes.contains(&period.index)));
+        listed.iter().for_each(|&period| self.note_emptied(period));
+        self.secure_writes()?;
+        for period in listed {
+            self.delete(period)?;
+            self.note_emptied(period);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note_emptied(&self, period: Period) {
+        self.note(|changes| changes.emptied[period.unit as usize].insert(index_range(period)));
     }
 
     /// Adds a period's sets to the earlier ones, and says whether all of them were there.
@@ -104,8 +122,8 @@ impl DurableStore {
         self.space.delete(&[Name { path: &shelf.index_path(), part: 0 }])?;
         let unlist = |header: &mut Header| {
             let track = header.track_mut(period.unit);
-            track.indexed.remove(just(period));
-            track.folded.remove(just(period));
+            track.indexed.remove(index_range(period));
+            track.folded.remove(index_range(period));
             Ok(())
         };
         self.change_header(unlist).map(drop)

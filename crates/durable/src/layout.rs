@@ -48,6 +48,11 @@ pub trait Layout: Send + Sync {
     /// How sets are cut up.
     fn partition(&self) -> Partition;
 
+    /// Whether each chunk is an encoded [`Cohort`], and not a place's own structure.
+    fn is_encoded(&self) -> bool {
+        false
+    }
+
     /// Adds ids.
     fn add(&self, writes: &[Write]) -> Result<Vec<bool>>;
 

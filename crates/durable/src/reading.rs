@@ -52,11 +52,13 @@ impl DurableStore {
     }
 
     pub(crate) fn answer(&self, query: &Query) -> Result<Answer> {
-        let (keys, mut header) = (query.keys(), self.header()?);
+        let keys = query.keys();
+        let mut header = self.inspected_header()?;
         for _ in 0..TRIES {
-            let vouched = keys.iter().copied().filter(|key| header.vouches_for(Shelf::of(key).0));
-            let answer = self.answer_from(query, &self.locate(&header, vouched)?)?;
-            if std::mem::replace(&mut header, self.header()?).revision == header.revision {
+            let intact = keys.iter().copied().filter(|key| header.is_intact(key));
+            let answer = self.answer_from(query, &self.locate(&header, intact)?)?;
+            let before = std::mem::replace(&mut header, self.inspected_header()?);
+            if before.revision == header.revision && before.doubts == header.doubts {
                 return Ok(answer);
             }
         }

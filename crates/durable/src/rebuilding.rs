@@ -21,6 +21,13 @@ impl DurableStore {
         let sets = self.locate(&header, keys.iter())?;
         self.space.delete(&Vec::from_iter(sets.iter().flat_map(|set| set.chunks(0..u64::MAX))))?;
 
+        for key in keys {
+            if let Key::Period(_, period) = key {
+                self.note_emptied(*period);
+            }
+        }
+        self.secure_writes()?;
+
         let mut names = BTreeMap::<String, Vec<String>>::new();
         for (shelf, name) in keys.iter().map(Shelf::of) {
             names.entry(shelf.index_path()).or_default().push(name);
@@ -59,6 +66,7 @@ impl DurableStore {
             is_whole &= sets.len() == sources.len() && !merged.contains(&false);
             merged_keys.extend(targets.iter().cloned());
         }
+        self.note_emptied(into);
         self.sweep_after_merge(&before, &Vec::from_iter(merged_keys))?;
         Ok(is_whole)
     }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The record that says that the store's history has been taken in.
-const BEGUN: &str = "first-seen";
+pub const BEGUN: &str = "first-seen";
 
 /// The most parts of a sketch that are read for a count.
 const SAMPLE: u64 = 16;
@@ -33,6 +33,7 @@ impl DurableStore {
     pub fn begin_first_seen(&mut self) -> Result<()> {
         self.layout.capabilities().require(Operation::TestAndAdd)?;
         if !self.has_begun_first_seen()? {
+            self.begin_batch()?;
             let start = self.header()?;
             let history = history(self.keys()?);
             self.require_whole_history(&start, &history)?;
@@ -52,6 +53,8 @@ impl DurableStore {
                 }
             }
             self.sweep_after_merge(&start, &[Key::Seen])?;
+            self.note(|changes| changes.history = true);
+            self.secure_writes()?;
             self.space.update(&[BEGUN], |_, begun| Ok(_ = begun.insert(true)))?;
         }
         self.commit()
@@ -64,7 +67,8 @@ impl DurableStore {
         shelves.retain(|shelf| shelf.unit().is_none() || shelf.unit() >= longest);
         let has_lost_index = header.indexes(&*self.space, &shelves)?.contains(&None);
         let has_lost_period = longest.is_some_and(|unit| !header.track(unit).lost.is_empty());
-        if has_lost_index || has_lost_period {
+        let is_torn = history.iter().any(|key| header.doubts(key));
+        if has_lost_index || has_lost_period || is_torn {
             return Err(self.space.error(
                 "part of its history has been deleted or evicted, so who is new is not known: \
                  load the missing periods again",

@@ -66,6 +66,28 @@ pub trait Space: Send + Sync {
         false
     }
 
+    /// Makes every later read see the values as they are now, if the space can.
+    fn freeze(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a space on servers that may go back in time: one part on each node that does not hold
+    /// part 0. A lone server gives an empty list. By default, `None`: it can only be replaced whole.
+    fn other_nodes(&self) -> Option<Vec<u64>> {
+        None
+    }
+
+    /// A count that goes up when a call finds that a node may have restarted or failed over since
+    /// this handle last used it. It must go up before that call returns.
+    fn disruptions(&self) -> u64 {
+        0
+    }
+
+    /// The path and the part of every value. Only a space of several nodes is asked.
+    fn names(&self) -> Result<Vec<(String, u64)>> {
+        Err(Error::Storage(format!("{} cannot list its values", self.describe())))
+    }
+
     /// Its journal, if it keeps one.
     fn journal(&self) -> Option<&dyn Journal> {
         None
@@ -101,7 +123,15 @@ impl dyn Space + '_ {
         values.map(|(value, name)| self.parse(name, value.as_deref())).collect()
     }
 
-    fn parse<T: DeserializeOwned>(&self, name: Name, value: Option<&[u8]>) -> Result<Option<T>> {
+    pub(crate) fn to_record(&self, record: &impl Serialize) -> Result<Vec<u8>> {
+        serde_json::to_vec(record).map(seal).map_err(|cause| self.error(cause))
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(
+        &self,
+        name: Name,
+        value: Option<&[u8]>,
+    ) -> Result<Option<T>> {
         let Some(value) = value else { return Ok(None) };
         serde_json::from_slice(self.unseal(name, value)?)
             .map_err(|cause| self.error(format_args!("cannot read {}: {cause}", name.path)))
@@ -118,8 +148,7 @@ impl dyn Space + '_ {
         self.rewrite(&names, |position, value| {
             let mut record = self.parse(names[position], value)?;
             change(position, &mut record)?;
-            let json = record.as_ref().map(serde_json::to_vec).transpose();
-            Ok(json.map_err(|cause| self.error(cause))?.map(seal))
+            record.map(|record| self.to_record(&record)).transpose()
         })
     }
 

@@ -11,7 +11,8 @@ use cohortkit_core::{
 
 use crate::{
     Layout, Space, Structure,
-    catalog::{HEADER, Header, SampleRecord, Shelf, StoredNotes, periods},
+    catalog::{FORMAT, HEADER, Header, SampleRecord, StoredNotes, periods},
+    checkpoint::Checkpoints,
     dictionary::Trie,
     erasure::Barred,
     uncommitted::Uncommitted,
@@ -28,6 +29,7 @@ pub struct DurableStore {
     structure: Structure,
     pub(crate) seed: u64,
     pub(crate) trie: Trie,
+    pub(crate) checkpoints: Checkpoints,
     pub(crate) pending: Pending,
     pub(crate) uncommitted: Uncommitted,
     pub(crate) barred: Barred,
@@ -76,6 +78,7 @@ impl DurableStore {
             structure,
             seed,
             trie: Trie::new(seed),
+            checkpoints: Checkpoints::default(),
             pending: Pending::default(),
             uncommitted: Uncommitted::default(),
             barred: Barred::default(),
@@ -114,10 +117,17 @@ impl DurableStore {
         &self,
         mut change: impl FnMut(&mut Header) -> Result<()>,
     ) -> Result<Header> {
+        self.begin_batch()?;
         let mut changed = None;
-        self.space.update(&[HEADER], |_, header| {
-            change(self.ours(header)?)?;
-            changed.clone_from(header);
+        self.space.update(&[HEADER], |_, stored| {
+            let header = self.ours(stored)?;
+            let before = header.clone();
+            header.format = FORMAT;
+            change(header)?;
+            if *header != before {
+                self.note(|_| {});
+            }
+            changed.clone_from(stored);
             Ok(())
         })?;
         self.ours(&mut changed).cloned()
@@ -156,7 +166,7 @@ impl Store for DurableStore {
 
     fn test_and_add(&mut self, key: &Key, ids: &[u64]) -> Result<Vec<bool>> {
         self.flush()?;
-        self.mark(key, ids)
+        self.mark(key, ids).inspect_err(|_| self.leave_disrupted_batch())
     }
 
     fn has_seen(&self, ids: &[u64]) -> Result<Vec<bool>> {
@@ -174,14 +184,20 @@ impl Store for DurableStore {
     }
 
     fn notes(&self) -> Result<Notes> {
-        Ok(Notes::from(&self.header()?.notes))
+        let mut header = self.inspected_header()?;
+        Ok(Notes { losses: header.doubts.take_losses(), ..Notes::from(&header.notes) })
     }
 
     fn annotate(&mut self, change: &mut dyn FnMut(&mut Notes) -> Result<()>) -> Result<()> {
         self.flush()?;
+        self.secure_writes()?;
         let annotate = |header: &mut Header| {
-            let mut notes = Notes::from(&header.notes);
+            let mut settled = header.doubts.clone();
+            let mut notes = Notes { losses: settled.take_losses(), ..Notes::from(&header.notes) };
             change(&mut notes)?;
+            if notes.losses.is_empty() {
+                header.doubts = settled;
+            }
             let notes = StoredNotes::try_from(notes)?;
             // Nothing else in the notes bears on a query.
             header.revision += u64::from(header.notes.withheld != notes.withheld);
@@ -206,9 +222,9 @@ impl Store for DurableStore {
     }
 
     fn may_have_users(&self, keys: &[Key]) -> Result<Vec<bool>> {
-        let header = self.header()?;
+        let header = self.inspected_header()?;
         // Only a set that is whole, and whose index lists no chunk, is known to be empty.
-        let whole = keys.iter().filter(|key| header.vouches_for(Shelf::of(key).0));
+        let whole = keys.iter().filter(|key| header.is_intact(key));
         let sets = self.locate(&header, whole)?;
         let empty = sets.iter().filter(|set| set.parts.is_empty());
         let empty = BTreeSet::from_iter(empty.map(|set| set.key));
@@ -227,6 +243,7 @@ impl Store for DurableStore {
     fn commit(&mut self) -> Result<()> {
         self.flush()?;
         self.uncommitted = Uncommitted::default();
+        self.end_batch()?;
         self.space.commit()
     }
 

@@ -63,6 +63,7 @@ impl Uncommitted {
 impl DurableStore {
     /// Reads the header before a write, and learns which ids are barred.
     pub(crate) fn begin_write(&mut self) -> Result<Header> {
+        self.begin_batch()?;
         let header = self.header()?;
         self.observe_erasures(&header)?;
         self.uncommitted.needs_repair &= !self.uncommitted.is_empty();

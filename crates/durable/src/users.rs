@@ -6,8 +6,9 @@ use cohortkit_core::{Dictionary, Error, Id, IdMap, IdSpace, Ids, Key, Operation,
 
 use crate::{
     DurableStore,
-    catalog::{Header, Shelf},
+    catalog::Header,
     dictionary::{Action, Trie, UNKNOWN},
+    format_1::{self, Migration},
     space::BATCH,
 };
 
@@ -35,6 +36,7 @@ impl DurableStore {
     }
 
     fn fitted(&self, users: &Ids) -> Result<Header> {
+        self.begin_batch()?;
         if self.sample().is_some() {
             // In a sample no integer stands for itself, since that would store a raw id.
             return self.header();
@@ -50,6 +52,7 @@ impl DurableStore {
             return IdMap::new(IdSpace::Hashed).resolve(users);
         }
         let header = self.fitted(users)?;
+        self.prepare_dictionary(&header)?;
         self.observe_erasures(&header)?;
         let resolved = match self.sample() {
             Some(sample) => {
@@ -59,12 +62,26 @@ impl DurableStore {
                 self.number(&header, others)
             }),
         };
+        // No set may hold an id until the loss of its entry, or of the direct range, would be noticed.
+        let resolved = resolved.and_then(|ids| self.secure_writes().map(|()| ids));
         // What the trie remembers of a failed write may have been rolled back.
-        resolved.inspect_err(|_| self.trie = Trie::new(self.seed))
+        resolved.inspect_err(|_| {
+            self.trie = Trie::new(self.seed);
+            self.leave_disrupted_batch();
+        })
+    }
+
+    /// Brings the dictionary up to this format, and drops any of it that may be cached and stale.
+    pub(crate) fn prepare_dictionary(&mut self, header: &Header) -> Result<()> {
+        if header.migration != Migration::Done {
+            self.migrate_dictionary()?;
+        }
+        self.trie.expect(self.space.disruptions(), &header.void);
+        Ok(())
     }
 
     /// Each user's index. New users are numbered in order, which keeps a cohort's ids together.
-    fn number(&mut self, header: &Header, users: &Ids) -> Result<Vec<u32>> {
+    pub(crate) fn number(&mut self, header: &Header, users: &Ids) -> Result<Vec<u32>> {
         let mut distinct = Dictionary::default();
         let (positions, distinct) = (distinct.resolve(users)?, distinct.into_ids());
         let mut indexes = self.find(header, &distinct)?;
@@ -72,7 +89,10 @@ impl DurableStore {
         let new = Vec::from_iter((0..indexes.len()).filter(|&at| indexes[at] == UNKNOWN));
         if !new.is_empty() {
             if header.numbered == 0 {
-                Trie::plant(&*self.space)?;
+                Trie::create_roots(&*self.space)?;
+                // The ledger's first checkpoint takes whoever is numbered by then for an old user.
+                self.note(|_| {});
+                self.secure_writes()?;
             }
             let reserve = |header: &mut Header| {
                 let numbered = header.numbered.checked_add(new.len() as u32);
@@ -81,11 +101,16 @@ impl DurableStore {
                 Ok(())
             };
             let end = self.change_header(reserve)?.numbered;
-            let mut given = Vec::from_iter(end - new.len() as u32..end);
+            // No entry may have these indexes until every node knows that they are taken.
+            self.secure_writes()?;
+            let reserved = end - new.len() as u32..end;
+            let mut given = Vec::from_iter(reserved.clone());
             let ids = distinct.select(new.iter().copied());
             self.trie.visit(&*self.space, Action::Add, &ids, &mut given)?;
             new.into_iter().zip(given).for_each(|(at, index)| indexes[at] = index);
+            self.note_indexes(reserved);
         }
+        self.note_indexes(indexes.iter().copied());
         Ok(positions.into_iter().map(|at| indexes[at as usize]).collect())
     }
 
@@ -97,8 +122,8 @@ impl DurableStore {
         Ok(indexes)
     }
 
-    /// Removes the entries whose indexes a `forget` has retired, which it may not have reached yet,
-    /// and makes those users unknown.
+    /// Removes the entries whose indexes are void, or have been retired by a `forget` that may not
+    /// have reached them yet, and makes those users unknown.
     fn remove_retired_entries(
         &mut self,
         header: &Header,
@@ -106,7 +131,10 @@ impl DurableStore {
         indexes: &mut [u32],
     ) -> Result<()> {
         let first = header.first_numbered();
-        let is_retired = |at: &usize| self.barred.contains(first + u64::from(indexes[*at]));
+        let is_retired = |at: &usize| {
+            let index = indexes[*at];
+            self.barred.contains(first + u64::from(index)) || header.void.contains(&index)
+        };
         let retired = Vec::from_iter((0..indexes.len()).filter(is_retired));
         let mut old_indexes = Vec::from_iter(retired.iter().map(|&at| indexes[at]));
         retired.iter().for_each(|&at| indexes[at] = UNKNOWN);
@@ -133,6 +161,15 @@ impl DurableStore {
         Ok(lookup)
     }
 
+    /// Every id in the dictionary, and each one's index.
+    pub(crate) fn dictionary_entries(&self, header: &Header) -> Result<(Ids, Vec<u32>)> {
+        match header.migration {
+            _ if header.numbered == 0 => Ok(Default::default()),
+            Migration::Copying => format_1::entries(&*self.space),
+            Migration::Deleting | Migration::Done => Trie::entries(&*self.space),
+        }
+    }
+
     /// Gives `sink` the members of each set by their own ids, in batches, and returns the sets that
     /// are missing. Nothing of those is given. Fails on a sketch.
     pub fn members<'k, E: From<Error>>(
@@ -141,14 +178,12 @@ impl DurableStore {
         mut sink: impl FnMut(&Key, &Ids) -> Result<(), E>,
     ) -> Result<Vec<&'k Key>, E> {
         self.layout.capabilities().require(Operation::Enumeration)?;
-        let header = self.header()?;
-        let vouched = keys.iter().filter(|key| header.vouches_for(Shelf::of(key).0));
-        let sets = self.locate(&header, vouched)?;
-        let numbered = self.header()?.numbered;
-        let (names, indexes) = match numbered {
-            0 => Default::default(),
-            _ => Trie::entries(&*self.space)?,
-        };
+        let header = self.inspected_header()?;
+        let intact = keys.iter().filter(|key| header.is_intact(key));
+        let sets = self.locate(&header, intact)?;
+        let latest = self.header()?;
+        let numbered = latest.numbered;
+        let (names, indexes) = self.dictionary_entries(&latest)?;
         let mut positions =
             vec![usize::MAX; indexes.iter().max().map_or(0, |&last| last as usize + 1)];
         indexes.into_iter().enumerate().for_each(|(at, index)| positions[index as usize] = at);
@@ -179,6 +214,9 @@ impl DurableStore {
                 )?;
             }
             missing.remove(set.key);
+        }
+        if self.inspected_header()?.doubts != header.doubts {
+            return Err(self.space.error("a server restarted or failed over while reading").into());
         }
         Ok(missing.into_iter().collect())
     }

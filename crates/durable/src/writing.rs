@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use crate::{
     DurableStore, Name, Partition, Target,
-    catalog::{Header, Index, Shelf, just},
+    catalog::{Header, Index, Shelf, index_range},
 };
 
 /// The most ids that are held back.
@@ -73,6 +73,10 @@ impl DurableStore {
     /// Writes what was held back, without committing it. If that fails, it is let go: the caller
     /// writes it again.
     pub fn flush(&mut self) -> Result<()> {
+        self.write_pending().inspect_err(|_| self.leave_disrupted_batch())
+    }
+
+    fn write_pending(&mut self) -> Result<()> {
         let Pending { mut sets, periods, .. } = std::mem::take(&mut self.pending);
         if sets.is_empty() && periods.is_empty() {
             return Ok(());
@@ -86,7 +90,9 @@ impl DurableStore {
             self.mark(&Key::Seen, &Vec::from_iter(parts.into_values().flatten()))?;
         }
         let header = self.begin_write()?;
-        let header = self.add(header, &mut sets, &periods)?;
+        let header = self.add(header, &mut sets, &periods);
+        // The write's own error is the one to report.
+        let header = header.inspect_err(|_| _ = self.take_back_void(&sets))?;
         self.end_write(header, sets)
     }
 
@@ -98,7 +104,9 @@ impl DurableStore {
         sets: &mut Sets,
         periods: &BTreeSet<Period>,
     ) -> Result<Header> {
+        let keys = Vec::from_iter(sets.keys().cloned());
         loop {
+            self.note(|changes| keys.iter().for_each(|key| changes.add_to(key)));
             *sets = redirect(&before, std::mem::take(sets));
             let mut allowed: Vec<(&Key, u64, Cow<[u64]>)> = Vec::new();
             for (key, parts) in &*sets {
@@ -126,6 +134,7 @@ impl DurableStore {
         if header.destination(key) != *key {
             return Err(Error::Invalid("cannot test ids against a dropped period".into()));
         }
+        self.note(|changes| changes.add_to(key));
         let mut parts = Parts::default();
         deal(self.layout.partition(), ids, &mut parts);
         let chunks = Vec::from_iter(parts.iter().map(|(&part, ids)| (key, part, &ids[..])));
@@ -188,6 +197,11 @@ impl DurableStore {
             }
         }
         let result = apply(&targets)?;
+        if !unlisted.is_empty() {
+            // A chunk that was listed, and then vanished with no trace in the ledger, would stay lost.
+            self.secure_writes()?;
+            self.note(|changes| chunks.iter().for_each(|(key, ..)| changes.add_to(key)));
+        }
 
         let unlisted = Vec::from_iter(unlisted);
         let paths = Vec::from_iter(unlisted.iter().map(|(shelf, _)| shelf.index_path()));
@@ -204,9 +218,14 @@ impl DurableStore {
         })?;
         let header = self.change_header(|header| {
             shelves.iter().for_each(|&shelf| header.list(shelf));
+            header.doubts.torn.known &= !chunks.iter().any(|(key, ..)| **key == Key::Known);
             for &period in periods {
+                // A store that has notes leaves it to their owner to say when a period is whole.
+                if header.notes.data.is_null() {
+                    header.doubts.settle(period);
+                }
                 if !header.is_dropped(period) {
-                    header.track_mut(period.unit).recorded.insert(just(period));
+                    header.track_mut(period.unit).recorded.insert(index_range(period));
                 }
             }
             Ok(())

@@ -7,6 +7,7 @@ mod size;
 
 use std::{
     fmt::Display,
+    panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -14,7 +15,7 @@ use std::{
 use cohortkit_core::{Cohort, Error, Result};
 use cohortkit_durable::{DurableStore, Encoded, Journal, Name, Partition, Space, Structure, Swap};
 use database::{Access, Failure, Opened, values};
-use redb::{ReadableTable, Table, TableDefinition, WriteTransaction};
+use redb::{ReadTransaction, ReadableTable, Table, TableDefinition, WriteTransaction};
 
 type Key = (&'static str, u64);
 const VALUES: TableDefinition<Key, &[u8]> = TableDefinition::new("cohortkit");
@@ -28,6 +29,8 @@ pub struct File {
     /// What has been written since the last commit. It is rolled back when dropped, which must
     /// come before the database is.
     transaction: Mutex<Option<WriteTransaction>>,
+    /// What reads see, once it has been frozen.
+    snapshot: Mutex<Option<ReadTransaction>>,
     opened: Mutex<Arc<Opened>>,
 }
 
@@ -57,7 +60,7 @@ impl File {
     /// and its writes wait for this one's commit.
     pub fn share(&self) -> Self {
         let opened = lock(&self.opened).clone();
-        Self { name: self.name.clone(), transaction: Mutex::default(), opened: opened.into() }
+        Self::of(self.name.clone(), opened)
     }
 
     /// Its store of an exact structure, which is created if the file has none. For a sketch, see
@@ -68,18 +71,27 @@ impl File {
     }
 
     fn at(path: &Path, access: Access) -> Result<Self> {
-        Self::new(path.display().to_string(), Opened::at(path, access))
+        Self::new(path.display().to_string(), guarded(|| Opened::at(path, access)))
     }
 
     fn new(name: String, opened: Result<Opened, Failure>) -> Result<Self> {
         let opened = opened
             .map_err(|cause| Error::Storage(format!("cannot open the store {name}: {cause}")))?;
-        Ok(Self { name, transaction: Mutex::default(), opened: Arc::new(opened).into() })
+        Ok(Self::of(name, Arc::new(opened)))
+    }
+
+    fn of(name: String, opened: Arc<Opened>) -> Self {
+        Self {
+            name,
+            transaction: Mutex::default(),
+            snapshot: Mutex::default(),
+            opened: opened.into(),
+        }
     }
 
     /// Does some work on the database, and names the store in any error.
     fn attempt<T>(&self, work: impl FnOnce() -> Result<T, Failure>) -> Result<T> {
-        work().map_err(|cause| self.error(cause))
+        guarded(work).map_err(|cause| self.error(cause))
     }
 
     fn error(&self, cause: impl Display) -> Error {
@@ -124,6 +136,11 @@ impl File {
     }
 }
 
+/// redb trusts a file's pages, and panics on some damage to them.
+fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("the file is damaged".into()))
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -137,6 +154,9 @@ impl Space for File {
         self.attempt(|| {
             if let Some(transaction) = &*lock(&self.transaction) {
                 return values(&transaction.open_table(VALUES)?, names);
+            }
+            if let Some(snapshot) = &*lock(&self.snapshot) {
+                return values(&snapshot.open_table(VALUES)?, names);
             }
             self.current()?.get(names)
         })
@@ -160,6 +180,11 @@ impl Space for File {
 
     fn is_empty(&self) -> Result<bool> {
         self.attempt(|| Ok(self.current()?.begin_read()?.list_tables()?.count() == 0))
+    }
+
+    fn freeze(&self) -> Result<()> {
+        *lock(&self.snapshot) = Some(self.attempt(|| self.current()?.begin_read())?);
+        Ok(())
     }
 
     fn is_locked(&self) -> bool {

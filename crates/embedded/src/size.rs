@@ -43,6 +43,7 @@ impl File {
     /// Rolls back what is not committed, and returns the database unless it is shared.
     fn into_database(self) -> Option<Database> {
         drop(self.transaction);
+        drop(self.snapshot);
         Arc::into_inner(self.opened.into_inner().ok()?)?.into_writable()
     }
 }

@@ -13,6 +13,10 @@ use foldhash::{HashMap, HashSet};
 
 use crate::seen_set::{SeenSet, Spelling};
 
+/// Known users are resolved this many bytes at a time, which is about eight million UUIDs. A large
+/// batch rewrites most of a store's dictionary, so many small ones would take quadratic time.
+const KNOWN_BYTES: usize = 128 << 20;
+
 pub struct Shared {
     seen: Box<dyn SeenSet>,
     /// With its token. `None` until one is needed, and again after an error, so that what it had
@@ -20,6 +24,8 @@ pub struct Shared {
     worker: Option<(u64, Box<dyn Worker>)>,
     /// Users whom the worker has claimed since the last commit.
     claimed: HashSet<u64>,
+    /// Known users who have yet to be resolved.
+    known: Ids,
     /// Whether users have been inserted that may not have been written yet.
     is_preloading: bool,
 }
@@ -31,15 +37,28 @@ fn row_token(event_id: u64) -> u64 {
 
 impl Shared {
     pub fn new(seen: Box<dyn SeenSet>) -> Self {
-        Self { seen, worker: None, claimed: HashSet::default(), is_preloading: false }
+        Self {
+            seen,
+            worker: None,
+            claimed: HashSet::default(),
+            known: Ids::default(),
+            is_preloading: false,
+        }
     }
 
     pub fn preload(&mut self, users: &Ids) -> Result<()> {
         self.is_preloading = true;
-        let ids = self.seen.resolve(users, &[])?;
-        self.seen.insert(&ids)?;
-        self.forget_settled_users();
-        Ok(())
+        self.known.extend(users.iter());
+        if self.known.bytes() >= KNOWN_BYTES { self.or_resign(Self::insert_known) } else { Ok(()) }
+    }
+
+    fn insert_known(&mut self) -> Result<()> {
+        let known = std::mem::take(&mut self.known);
+        if known.is_empty() {
+            return Ok(());
+        }
+        let ids = self.seen.resolve(&known, &[])?;
+        self.seen.insert(&ids)
     }
 
     pub fn count(&self) -> Result<Estimate> {
@@ -54,6 +73,7 @@ impl Shared {
     ) -> Result<Vec<bool>> {
         self.or_resign(|this| {
             if std::mem::take(&mut this.is_preloading) {
+                this.insert_known()?;
                 this.seen.flush()?;
             }
             let ids = this.seen.resolve(users, spellings)?;
@@ -66,6 +86,7 @@ impl Shared {
 
     pub fn commit(&mut self) -> Result<()> {
         self.or_resign(|this| {
+            this.insert_known()?;
             let claimed = Vec::from_iter(this.claimed.drain());
             this.seen.insert(&claimed)?;
             this.seen.flush()?;

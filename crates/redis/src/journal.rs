@@ -1,10 +1,7 @@
 //! A generation is some hashes, among which users are dealt. A worker is a counter that it keeps raising.
 
 use std::{
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError},
-    },
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::Duration,
 };
@@ -87,7 +84,7 @@ impl Journal for Redis {
     }
 
     fn enlist(&self, token: u64) -> Result<Option<Box<dyn Worker>>> {
-        let redis = Redis { client: Arc::new(self.client.fork()), ledger: None, ..self.clone() };
+        let redis = Redis { ledger: None, ..self.fork() };
         let (key, own) = (redis.worker(token), redis.clone());
         let pulse = move |count: u64| {
             let set = Command::new("SET", own.worker(token)).arg(count);

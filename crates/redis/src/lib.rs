@@ -85,6 +85,12 @@ impl Redis {
         })
     }
 
+    /// The same namespace, with connections of its own. It shares what is known of a cluster's
+    /// nodes, so it works even if the one in the URL has died.
+    pub fn fork(&self) -> Self {
+        Self { client: Arc::new(self.client.fork()), ..self.clone() }
+    }
+
     /// Opens or creates a store of Redis sets.
     pub fn sets(&self) -> Result<DurableStore> {
         self.store(Structure::named("set"), layouts::Sets(self.clone()))

@@ -40,6 +40,7 @@ impl Redis {
 
     /// The keys that match a glob, on every node. With `first_only`, it stops once it has any.
     pub(crate) fn scan(&self, glob: &str, first_only: bool) -> Result<Vec<String>> {
+        self.client.require_every_node()?;
         let mut cursors =
             Vec::from_iter(self.client.primaries().into_iter().map(|node| (node, 0_u64)));
         let mut keys = Vec::new();
@@ -74,6 +75,8 @@ impl Space for Redis {
             true => Command::new("SET", self.key(*name)).arg(value).arg("NX"),
             false => Command::script(&SWAP, &[self.key(*name)]).arg(seen).arg(value),
         };
+        // A writer that cannot find every node could not keep a copy of the ledger on each.
+        self.client.require_every_node()?;
         self.query(swaps.iter().map(|swap| command(swap).writing(swap.value.len())))
     }
 
@@ -95,6 +98,22 @@ impl Space for Redis {
     fn commit(&self) -> Result<()> {
         self.client.confirm();
         Ok(())
+    }
+
+    fn other_nodes(&self) -> Option<Vec<u64>> {
+        Some(self.client.tags_on_other_nodes())
+    }
+
+    fn disruptions(&self) -> u64 {
+        self.client.disruptions()
+    }
+
+    fn names(&self) -> Result<Vec<(String, u64)>> {
+        let name = |key: String| {
+            let (path, part) = key.strip_prefix(&*self.prefix)?.rsplit_once(":{")?;
+            Some((path.to_owned(), part.strip_suffix('}')?.parse().ok()?))
+        };
+        Ok(self.scan(&format!("{}*", self.prefix), false)?.into_iter().filter_map(name).collect())
     }
 
     fn journal(&self) -> Option<&dyn Journal> {

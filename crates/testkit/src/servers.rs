@@ -187,4 +187,20 @@ impl RedisCluster {
         });
         Self { nodes }
     }
+
+    /// Starts a replica of one of the primaries, and waits until every node knows it as such.
+    pub fn add_replica(&self, primary: usize) -> RedisServer {
+        let replica = RedisServer::start(&["--cluster-enabled yes"]);
+        let (_, bus): (String, u16) = replica.run("CONFIG GET cluster-port");
+        for node in &self.nodes {
+            node.run::<()>("CONFIG SET repl-diskless-sync-delay 0");
+            node.run::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", replica.port));
+        }
+        let id: String = self.nodes[primary].run("CLUSTER MYID");
+        wait_until(|| replica.try_run::<()>(&format!("CLUSTER REPLICATE {id}")).is_ok());
+        let knows = |node: &RedisServer| node.run::<String>("CLUSTER NODES").contains("slave");
+        wait_until(|| self.nodes.iter().all(knows));
+        wait_until(|| replica.info::<String>("master_link_status").as_deref() == Some("up"));
+        replica
+    }
 }

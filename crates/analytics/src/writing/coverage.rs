@@ -49,13 +49,19 @@ pub struct Coverage {
     pub(super) witnesses: BTreeMap<String, Witnesses>,
     /// For each of [`Unit::ALL`], the periods that an erasure has begun to change.
     pub(super) stale: [RangeSet<i32>; Unit::ALL.len()],
+    /// Days that are missing, since a node of a cluster went back in time and lost some of their users.
+    #[serde(skip_serializing_if = "RangeSet::is_empty")]
+    pub(super) torn: RangeSet<i32>,
+    /// Days that are partial, since a lone server went back in time and lost their latest events.
+    #[serde(skip_serializing_if = "RangeSet::is_empty")]
+    pub(super) cut_short: RangeSet<i32>,
     /// How many erasures have begun. Writers drop what they remember when this changes.
     pub(super) erasures: u64,
 }
 
 impl Coverage {
     /// The days that are covered without any thin end.
-    fn firm(&self) -> RangeSet<i32> {
+    pub(super) fn firm(&self) -> RangeSet<i32> {
         let mut firm = self.days.clone();
         firm.extend(self.claims.iter().map(|(_, extent)| extent.bulk.clone()));
         firm
@@ -121,7 +127,9 @@ impl Coverage {
         let signups = self.shown().filter(|_| self.signups_from.is_some());
         let thin = self.extents().map(|extent| extent.days.clone());
         let mut used = self.reached();
-        used.extend(self.uncovered.iter().cloned().chain(thin).chain(signups));
+        used.extend(
+            self.uncovered.iter().chain(self.torn.iter()).cloned().chain(thin).chain(signups),
+        );
         !days.is_empty() && used.overlaps(days)
     }
 
@@ -133,7 +141,8 @@ impl Coverage {
     /// The periods of a calendar that must read as missing.
     pub(super) fn withheld(&self, calendar: &Calendar) -> Result<RangeSet<i32>> {
         let mut withheld = self.stale[calendar.unit() as usize].clone();
-        for days in self.gaps().into_iter().chain(self.unfinished.values().cloned()) {
+        let unsound = self.unfinished.values().chain(self.torn.iter()).cloned();
+        for days in self.gaps().into_iter().chain(unsound) {
             withheld.insert(calendar.periods_of_days(days)?);
         }
         Ok(withheld)
@@ -150,6 +159,9 @@ impl Coverage {
                     partial.remove(hours);
                 }
             }
+        }
+        for days in self.cut_short.iter() {
+            partial.insert(calendar.periods_of_days(days.clone())?);
         }
         Ok(partial)
     }
@@ -211,6 +223,7 @@ impl Coverage {
         for set in [&mut self.days, &mut self.declared, &mut self.begun, &mut self.uncovered] {
             set.remove(days.clone());
         }
+        self.mend(days.clone());
         let second = |day| calendar.day_instants(date(day)).start / NANOS_PER_SECOND;
         self.running.remove(second(days.start)..second(days.end));
         self.live_since.take_if(|day| days.contains(day) && self.running.is_empty());
@@ -258,10 +271,9 @@ impl Coverage {
         self.witnesses.retain(|name, _| self.unfinished.contains_key(name));
     }
 
-    /// Says why some days are missing, partial or not shown, and what mends each.
-    pub fn explain(&self) -> Vec<String> {
-        let span = self.span().unwrap_or_default();
-        let mut notes = Vec::new();
+    /// Says which writes were cut off or lost, and what mends each.
+    pub fn explain_faults(&self) -> Vec<String> {
+        let mut notes = self.explain_rollback();
         if let Some(days) = list(self.unfinished.values().cloned()) {
             notes.push(format!(
                 "an ingest of {days} is running or was interrupted, so those days are missing: \
@@ -275,6 +287,13 @@ impl Coverage {
                     .into(),
             );
         }
+        notes
+    }
+
+    /// Says why some days are missing, partial or not shown, and what mends each.
+    pub fn explain(&self) -> Vec<String> {
+        let span = self.span().unwrap_or_default();
+        let mut notes = self.explain_faults();
         if let Some(days) = list(self.gaps()) {
             notes.push(format!(
                 "no ingest has covered {days}, so those days are missing: \
@@ -334,7 +353,7 @@ fn whole_periods(calendar: &Calendar, seconds: &Range<i64>) -> Result<Range<i32>
 }
 
 /// The first few runs of days, unless there are none.
-fn list(runs: impl IntoIterator<Item = Range<i32>>) -> Option<String> {
+pub(super) fn list(runs: impl IntoIterator<Item = Range<i32>>) -> Option<String> {
     let runs = Vec::from_iter(runs.into_iter().filter(|days| !days.is_empty()));
     let shown = Vec::from_iter(runs.iter().take(3).map(spell)).join(", ");
     let more = if runs.len() > 3 { " and more" } else { "" };

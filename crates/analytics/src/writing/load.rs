@@ -58,6 +58,7 @@ pub struct Load<'a> {
     signups_from: Option<i32>,
     /// The first period to keep in each unit that drops any.
     horizons: Vec<Period>,
+    today: i32,
 }
 
 impl Load<'_> {
@@ -114,7 +115,9 @@ impl Writer {
         let signups_from = first_signup.map(|it| self.calendar.day(self.calendar.start(it)) as i32);
 
         let is_declared = ingest.covers.is_some();
-        let mut load = Load { log, extent, is_declared, hours, signups_from, horizons: Vec::new() };
+        let today = tomorrow - 1;
+        let horizons = Vec::new();
+        let mut load = Load { log, extent, is_declared, hours, signups_from, horizons, today };
         for &(unit, kept) in &ingest.keep {
             let horizon = self.horizon(store, &load, unit, kept, tomorrow)?;
             load.horizons.extend(horizon);
@@ -242,8 +245,21 @@ impl Load<'_> {
         self.signups_from.map_or(days.start, |day| day.min(days.start))..days.end
     }
 
+    /// Takes the days that it covers to be whole again, and those that only had stragglers like its
+    /// own. A log of today may be just the latest part of it, so only `covers` mends today.
+    fn mend_rollback(&self, coverage: &mut Coverage) {
+        let end = if self.is_declared { i32::MAX } else { self.today };
+        let firm = coverage.firm();
+        let event_days = self.log.into_iter().flat_map(|log| log.rows_by_day.iter());
+        for (day, _) in event_days.filter(|(day, _)| !firm.contains(day) && *day != self.today) {
+            coverage.mend(day..day + 1);
+        }
+        coverage.mend(overlap(&self.days(), &(i32::MIN..end)));
+    }
+
     /// Covers its days, and ends every interrupted load that it has made good.
     fn finish(&self, coverage: &mut Coverage) {
+        self.mend_rollback(coverage);
         coverage.add(&self.extent);
         if self.is_declared {
             coverage.declared.insert(self.days());

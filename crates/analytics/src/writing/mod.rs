@@ -19,6 +19,7 @@ mod definition;
 mod events;
 mod load;
 mod record;
+mod rollback;
 mod sets;
 mod stream;
 mod tracker;

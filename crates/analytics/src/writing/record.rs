@@ -33,6 +33,9 @@ pub struct Record {
     pub columns: Option<LogColumns>,
     /// Which days it covers.
     pub coverage: Coverage,
+    /// Whether this copy has taken account of a rollback, and the store's has not.
+    #[serde(skip)]
+    pub(super) has_unsaved_losses: bool,
 }
 
 impl Record {
@@ -43,6 +46,7 @@ impl Record {
         if record.version < VERSION {
             record.upgrade(from_json(&notes.json)?, store)?;
         }
+        record.absorb(notes.losses)?;
         Ok(Some(record))
     }
 
@@ -60,6 +64,7 @@ impl Record {
             is_served: false,
             columns: None,
             coverage: Coverage::default(),
+            has_unsaved_losses: false,
         };
         record.coverage.days = record.recorded_days(store)?.into_iter().collect();
         Ok(record)
@@ -112,6 +117,8 @@ impl Record {
             let latest = Self::parse(notes)?.filter(|record| record.version == VERSION);
             updated = latest.unwrap_or_else(|| self.clone());
             updated.require(&self.definition)?;
+            updated.absorb(std::mem::take(&mut notes.losses))?;
+            updated.has_unsaved_losses = false;
             change(&mut updated)?;
             updated.coverage.tidy();
             for &unit in &updated.definition.units {

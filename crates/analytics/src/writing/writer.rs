@@ -251,7 +251,7 @@ impl Writer {
         let mut expected = record.clone();
         change(&mut expected)?;
         expected.coverage.tidy();
-        if expected != *record {
+        if expected != *record || record.has_unsaved_losses {
             record.update(store, change)?;
         }
         store.commit()?;

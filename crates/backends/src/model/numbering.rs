@@ -72,6 +72,9 @@ pub struct Numbering {
 /// The most entries in a bucket of a durable dictionary, before it is split in four.
 const BUCKET: f64 = 192.0;
 
+/// The buckets that a durable dictionary begins with.
+const ROOTS: f64 = 16.0;
+
 /// The bytes of a sampled user in memory: a packed entry of 9, and 0.5 to 1 of the directory.
 const SAMPLED_USER: f64 = 9.75;
 
@@ -175,8 +178,8 @@ impl Numbering {
 /// entries, or once that has split, an empty marker.
 fn durable_dictionary(medium: Medium, users: f64, id_bytes: f64) -> f64 {
     let mut total = 0.0;
-    let mut nodes = if users > 0.0 { 1.0 } else { 0.0 };
-    let mut entries = users;
+    let mut nodes = if users > 0.0 { ROOTS } else { 0.0 };
+    let mut entries = users / ROOTS;
     while nodes > 0.01 {
         // A logistic curve stands in for the chance that a bucket's Poisson load passed the limit.
         let split = 1.0 / (1.0 + (1.7 * (BUCKET - entries) / entries.sqrt()).exp());

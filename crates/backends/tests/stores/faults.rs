@@ -55,9 +55,9 @@ fn a_lost_dictionary_or_header_is_an_error() {
     let place = redis(&server.url(), "a", Counting::Fetch);
     let mut store = create(&place, "bitmap");
     write(&mut store, 0, &names(0..1000)).unwrap();
-    server.run::<()>(&format!("DEL {}", server.keys("cohortkit:a:ids:{2?}")[0]));
+    server.run::<()>(&format!("DEL {}", server.keys("cohortkit:a:ids:*")[0]));
     assert_fails(
-        write(&mut store, 1, &names(0..1000)),
+        write(&mut create(&place, "bitmap"), 1, &names(0..1000)),
         "id dictionary has been deleted or evicted",
     );
 

@@ -3,6 +3,7 @@
 mod baselines;
 mod bloom_key;
 mod compare;
+mod failover;
 mod filters;
 mod first_seen;
 mod funnels;
@@ -22,6 +23,7 @@ mod sample;
 mod segment_keys;
 mod serve;
 mod stores;
+mod upkeep;
 mod verdict;
 mod writing;
 

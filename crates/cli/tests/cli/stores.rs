@@ -308,7 +308,7 @@ fn an_interrupted_ingest_into_redis_says_so_and_is_mended_by_running_it_again() 
             // Writes are held from the moment that the dictionary appears.
             let mut writer = folder.spawn(&ingest);
             cohortkit_testkit::wait_until(|| {
-                server.run(&format!("EXISTS cohortkit:{name}:ids:{{1}}"))
+                server.run(&format!("EXISTS cohortkit:{name}:ids:10:{{0}}"))
             });
             server.run::<()>("CLIENT PAUSE 60000 WRITE");
             if name == "killed" {
@@ -334,12 +334,20 @@ fn an_interrupted_ingest_into_redis_says_so_and_is_mended_by_running_it_again() 
     assert!(server.keys("*temporary*").is_empty());
 }
 
-/// The fixture has its log, and stores that were made from it as the new ones are here.
 #[test]
 fn stores_of_format_1_open_and_take_more() {
-    let (folder, fixtures) =
-        (Folder::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
-    folder.ok(&format!("tar xzf '{fixtures}/stores-1.tar.gz'"));
+    assert_fixture_opens("stores-1.tar.gz");
+}
+
+#[test]
+fn stores_of_format_2_open_and_take_more() {
+    assert_fixture_opens("stores-2.tar.gz");
+}
+
+/// The fixture has its log, and stores that were made from it as the new ones are here.
+fn assert_fixture_opens(name: &str) {
+    let folder = Folder::new();
+    folder.ok(&format!("tar xzf '{}/tests/fixtures/{name}'", env!("CARGO_MANIFEST_DIR")));
     let server = RedisServer::start(&[&format!("--dir {}", folder.path("").display())]);
     for backend in ["set", "bitmap", "roaring", "hll", "theta", "bloom"] {
         for (old, new) in

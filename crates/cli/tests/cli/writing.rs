@@ -136,7 +136,7 @@ fn a_log_that_has_grown_mends_its_interrupted_ingest() {
     folder
         .ok("cohortkit generate --users 60k --periods 20 >log.csv; head -90000 log.csv >part.csv");
     let mut writer = folder.spawn(&format!("cohortkit ingest part.csv {place} --backend set"));
-    wait_until(|| server.run("EXISTS cohortkit:a:ids:{1}"));
+    wait_until(|| server.run("EXISTS cohortkit:a:ids:10:{0}"));
     server.run::<()>("CLIENT PAUSE 60000 WRITE");
     writer.kill().unwrap();
     writer.wait().unwrap();

@@ -1,6 +1,9 @@
 //! The store's protocols, on a simulated key-value store whose clients are interleaved from a seed.
 
+mod decoding;
 mod forget;
+mod format_1;
+mod rollback;
 mod simulator;
 
 use std::{collections::BTreeSet, sync::Arc};

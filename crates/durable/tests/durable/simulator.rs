@@ -13,7 +13,7 @@ use std::{
 use cohortkit_core::{Error, Result, hash_id};
 use cohortkit_durable::{Name, Space, Swap};
 
-type Values = BTreeMap<(String, u64), Vec<u8>>;
+pub type Values = BTreeMap<(String, u64), Vec<u8>>;
 
 /// The work of one simulated process.
 pub type Process<'a> = Box<dyn FnOnce(Client) + Send + 'a>;
@@ -29,6 +29,9 @@ struct State {
     turn: usize,
     /// The mean number of accesses in a turn. Long turns let a whole operation pass inside another.
     turn_length: u64,
+    /// How often each node has gone back in time. A value's node is its part, modulo their number.
+    /// With no nodes, the world is like a file.
+    rollbacks: Vec<u64>,
 }
 
 impl State {
@@ -53,8 +56,30 @@ impl World {
             running: Vec::new(),
             turn: 0,
             turn_length: 2 << (seed % 5),
+            rollbacks: Vec::new(),
         };
         Self(Arc::new((Mutex::new(state), Condvar::new())))
+    }
+
+    /// A world whose values are spread over servers.
+    pub fn with_nodes(seed: u64, nodes: usize) -> Self {
+        let world = Self::new(seed);
+        world.state().rollbacks = vec![0; nodes];
+        world
+    }
+
+    pub fn snapshot(&self) -> Values {
+        self.state().values.clone()
+    }
+
+    /// Restarts a node with what it held in a snapshot.
+    pub fn roll_back(&self, node: u64, snapshot: &Values) {
+        let mut state = self.state();
+        let nodes = state.rollbacks.len() as u64;
+        state.values.retain(|(_, part), _| part % nodes != node);
+        let restored = snapshot.iter().filter(|((_, part), _)| part % nodes == node);
+        state.values.extend(restored.map(|(name, value)| (name.clone(), value.clone())));
+        state.rollbacks[node as usize] += 1;
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -63,7 +88,12 @@ impl World {
 
     /// A client for use while no processes are running.
     pub fn client(&self) -> Client {
-        Client { world: self.clone(), process: None, life: u64::MAX.into() }
+        Client {
+            world: self.clone(),
+            process: None,
+            life: u64::MAX.into(),
+            links: Mutex::default(),
+        }
     }
 
     /// Runs processes to their ends, interleaved.
@@ -89,6 +119,12 @@ impl World {
 
     pub fn lose(&self, path: &str, part: u64) {
         assert!(self.state().values.remove(&(path.into(), part)).is_some());
+    }
+
+    /// Replaces a value by these bytes and their checksum.
+    pub fn put(&self, path: &str, part: u64, mut bytes: Vec<u8>) {
+        bytes.extend(xxhash_rust::xxh3::xxh3_64(&bytes).to_le_bytes());
+        self.state().values.insert((path.into(), part), bytes);
     }
 
     /// Whether any value has this text in it.
@@ -118,6 +154,16 @@ pub struct Client {
     process: Option<usize>,
     /// The accesses that are left before it crashes.
     life: AtomicU64,
+    links: Mutex<Links>,
+}
+
+/// A client's connections, which behave as those of the Redis client.
+#[derive(Default)]
+struct Links {
+    /// For each node that has been used, how often it had gone back in time by then.
+    rollbacks: BTreeMap<u64, u64>,
+    disruptions: u64,
+    has_written: bool,
 }
 
 impl Client {
@@ -126,7 +172,31 @@ impl Client {
         Self { life: accesses.into(), ..self }
     }
 
-    fn access<T>(&self, act: impl FnOnce(&mut Values) -> T) -> Result<T> {
+    /// Lets other processes run for a while.
+    pub fn idle(&self, accesses: u64) {
+        (0..accesses).for_each(|_| _ = self.access(0, |_| {}));
+    }
+
+    fn write<T>(&self, part: u64, act: impl FnOnce(&mut Values) -> T) -> Result<T> {
+        self.links.lock().unwrap().has_written = true;
+        self.access(part, act)
+    }
+
+    /// A read goes on over a new connection, unless there are writes that the node may have lost.
+    fn connect(&self, part: u64, rollbacks: &[u64]) -> Result<()> {
+        let Some(node) = part.checked_rem(rollbacks.len() as u64) else { return Ok(()) };
+        let mut links = self.links.lock().unwrap();
+        let now = rollbacks[node as usize];
+        if links.rollbacks.insert(node, now).is_some_and(|before| before != now) {
+            links.disruptions += 1;
+            if std::mem::take(&mut links.has_written) {
+                return Err(Error::Storage("the connection failed".into()));
+            }
+        }
+        Ok(())
+    }
+
+    fn access<T>(&self, part: u64, act: impl FnOnce(&mut Values) -> T) -> Result<T> {
         let mut state = self.world.state();
         let turn_length = state.turn_length;
         if let Some(me) = self.process
@@ -138,6 +208,7 @@ impl Client {
         }
         let life = self.life.load(Ordering::Relaxed).checked_sub(1);
         self.life.store(life.ok_or(Error::Storage("crashed".into()))?, Ordering::Relaxed);
+        self.connect(part, &state.rollbacks)?;
         Ok(act(&mut state.values))
     }
 }
@@ -152,7 +223,10 @@ impl Space for Client {
     }
 
     fn get(&self, names: &[Name]) -> Result<Vec<Option<Vec<u8>>>> {
-        names.iter().map(|name| self.access(|values| values.get(&key(name)).cloned())).collect()
+        names
+            .iter()
+            .map(|name| self.access(name.part, |values| values.get(&key(name)).cloned()))
+            .collect()
     }
 
     fn swap(&self, swaps: &[Swap]) -> Result<Vec<bool>> {
@@ -164,18 +238,46 @@ impl Space for Client {
             }
             is_unchanged
         };
-        swaps.iter().map(|one| self.access(|values| swap(one, values))).collect()
+        swaps.iter().map(|one| self.write(one.name.part, |values| swap(one, values))).collect()
     }
 
     fn delete(&self, names: &[Name]) -> Result<()> {
-        names.iter().try_for_each(|name| self.access(|values| _ = values.remove(&key(name))))
+        names
+            .iter()
+            .try_for_each(|name| self.write(name.part, |values| _ = values.remove(&key(name))))
     }
 
     fn is_empty(&self) -> Result<bool> {
-        self.access(|values| values.is_empty())
+        self.access(0, |values| values.is_empty())
+    }
+
+    fn delete_unlisted(&self, ending: &str) -> Result<()> {
+        let names = self.names()?;
+        let unlisted = names.iter().filter(|(path, _)| path.ends_with(ending));
+        self.delete(&Vec::from_iter(unlisted.map(|(path, part)| Name { path, part: *part })))
+    }
+
+    fn other_nodes(&self) -> Option<Vec<u64>> {
+        let nodes = self.world.state().rollbacks.len() as u64;
+        (nodes > 0).then(|| (1..nodes).collect())
+    }
+
+    fn disruptions(&self) -> u64 {
+        self.links.lock().unwrap().disruptions
+    }
+
+    fn names(&self) -> Result<Vec<(String, u64)>> {
+        let nodes = self.world.state().rollbacks.len().max(1) as u64;
+        let mut names = Vec::new();
+        for node in 0..nodes {
+            let is_there = |(_, part): &&(String, u64)| part % nodes == node;
+            self.access(node, |values| names.extend(values.keys().filter(is_there).cloned()))?;
+        }
+        Ok(names)
     }
 
     fn commit(&self) -> Result<()> {
+        self.links.lock().unwrap().has_written = false;
         Ok(())
     }
 

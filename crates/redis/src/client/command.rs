@@ -77,7 +77,7 @@ impl Command {
 }
 
 /// A key's slot in a cluster: that of its first `{tag}`, if it has one that is not empty.
-fn slot(key: &str) -> u16 {
+pub fn slot(key: &str) -> u16 {
     let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(tag, _)| tag);
     let hashed = tag.filter(|tag| !tag.is_empty()).unwrap_or(key);
     crc16::State::<crc16::XMODEM>::calculate(hashed.as_bytes()) % 16_384

@@ -9,17 +9,17 @@ mod nodes;
 use std::{
     collections::{BTreeMap, HashSet},
     sync::{
-        Mutex, OnceLock,
+        LazyLock, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
 };
 
 use cohortkit_core::{Error, Result};
-use command::Route;
 pub use command::{Command, Lua, Script};
-use nodes::Nodes;
+use command::{Route, slot};
 pub use nodes::{Address, lock};
+use nodes::{Nodes, Slots};
 use redis::{FromRedisValue, IntoConnectionInfo, RedisError, RedisResult, ServerError, Value};
 
 /// The most commands in one pipeline.
@@ -27,6 +27,11 @@ const PIPELINE: usize = 2048;
 
 /// How long to wait for a server or a slot that is briefly unavailable.
 const PAUSE: Duration = Duration::from_millis(25);
+
+/// The refusals that say where or how to send a command again, and those that pass with time.
+/// After either, the command has not run.
+const REDIRECTED: [&str; 3] = ["MOVED", "ASK", "NOSCRIPT"];
+const PASSING: [&str; 4] = ["TRYAGAIN", "CLUSTERDOWN", "LOADING", "BUSY"];
 
 /// What has passed between a client and its servers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -102,6 +107,43 @@ impl Client {
         self.nodes.primaries()
     }
 
+    /// Fails on a cluster whose nodes this user may not list.
+    pub fn require_every_node(&self) -> Result<()> {
+        if self.nodes.is_hidden_cluster() {
+            return Err(
+                self.error("this needs every node of the cluster: allow the user +cluster|slots")
+            );
+        }
+        Ok(())
+    }
+
+    pub fn disruptions(&self) -> u64 {
+        self.nodes.disruptions()
+    }
+
+    /// A hash tag on each primary but that of tag 0. Each has as high a slot as can be found, since
+    /// resharding moves a node's lowest slots first.
+    pub fn tags_on_other_nodes(&self) -> Vec<u64> {
+        static BY_SLOT: LazyLock<Vec<(u16, u64)>> = LazyLock::new(|| {
+            let mut tags = Vec::from_iter((0..16_384).map(|tag| (slot(&tag.to_string()), tag)));
+            tags.sort_unstable();
+            tags
+        });
+        let slots = self.nodes.slots();
+        if slots.len() == 1 {
+            return Vec::new();
+        }
+        let mut tags = BTreeMap::new();
+        for (last, node) in slots.iter() {
+            let within = BY_SLOT[..BY_SLOT.partition_point(|(slot, _)| slot <= last)].last();
+            tags.extend(within.filter(|(it, _)| owner(&slots, *it) == node).map(|it| (node, it.1)));
+        }
+        tags.remove(owner(&slots, slot("0")));
+        let mut tags = Vec::from_iter(tags.into_values());
+        tags.sort_unstable();
+        tags
+    }
+
     pub fn confirm(&self) {
         self.unconfirmed.store(false, Ordering::Relaxed);
     }
@@ -146,20 +188,20 @@ impl Client {
     ) -> Result<()> {
         let mut attempts = Vec::from_iter((0..commands.len()).map(|position| (position, None)));
         let (start, mut loading) = (Instant::now(), false);
+        let has_writes = commands.iter().any(|command| command.grows.is_some());
         while !attempts.is_empty() {
             let is_late = || start.elapsed() > self.nodes.timeout;
             match self.exchange(commands, &attempts, replies, loading) {
                 Ok(()) => {}
-                Err(cause)
-                    if cause.is_io_error()
-                        && !is_late()
-                        && !self.unconfirmed.load(Ordering::Relaxed) =>
-                {
-                    std::thread::sleep(PAUSE);
+                Err(cause) => {
                     self.nodes.refresh();
+                    let is_unsafe = has_writes || self.unconfirmed.load(Ordering::Relaxed);
+                    if !cause.is_io_error() || is_late() || is_unsafe {
+                        return Err(self.broken(&cause));
+                    }
+                    std::thread::sleep(PAUSE);
                     continue;
                 }
-                Err(cause) => return Err(self.broken(&cause)),
             }
             let mut causes = HashSet::new();
             attempts.retain_mut(|(position, redirected)| {
@@ -169,8 +211,11 @@ impl Client {
                 *redirected = node
                     .flatten()
                     .and_then(|(host, port)| Some(self.nodes.address(host, port.parse().ok()?)));
-                let passing = ["MOVED", "ASK", "NOSCRIPT", "TRYAGAIN", "CLUSTERDOWN", "LOADING"];
-                let cause = passing.into_iter().find(|&code| code == refusal.code());
+                if refusal.code() == "READONLY" {
+                    // The name may lead to the new primary by now.
+                    self.nodes.disconnect(&self.nodes.named);
+                }
+                let cause = REDIRECTED.into_iter().chain(PASSING).find(|&it| it == refusal.code());
                 let cause = cause.filter(|&cause| is_patient || cause != "TRYAGAIN");
                 causes.extend(cause);
                 cause.is_some() && !is_late()
@@ -183,7 +228,7 @@ impl Client {
             {
                 _ = self.nodes.ask_for_slots(node);
             }
-            if ["TRYAGAIN", "CLUSTERDOWN", "LOADING"].iter().any(|cause| causes.contains(cause)) {
+            if PASSING.iter().any(|cause| causes.contains(cause)) {
                 std::thread::sleep(PAUSE);
             }
         }
@@ -198,16 +243,14 @@ impl Client {
         replies: &mut [Value],
         loading: bool,
     ) -> RedisResult<()> {
-        let (slots, mut scripts) = (self.nodes.slots(), HashSet::new());
+        let (slots, mut scripts) = (self.nodes.slots_to_use(), HashSet::new());
         // For each node: the bytes, and whose each reply will be.
         let mut pipelines = BTreeMap::<&Address, (Vec<u8>, Vec<Option<usize>>)>::new();
         for (position, redirected) in attempts {
             let command = &commands[*position];
             let node = redirected.as_ref().unwrap_or_else(|| match &command.route {
                 Route::Node(node) => node,
-                Route::Slot(slot) => {
-                    &slots[slots.partition_point(|run| run.0 < *slot).min(slots.len() - 1)].1
-                }
+                Route::Slot(slot) => owner(&slots, *slot),
             });
             let (bytes, owners) = pipelines.entry(node).or_default();
             let mut push = |words: &redis::Cmd, owner| {
@@ -280,6 +323,10 @@ impl Client {
             _ => format!("the server refused a command: {code} {details}"),
         })
     }
+}
+
+fn owner(slots: &Slots, slot: u16) -> &Address {
+    &slots[slots.partition_point(|run| run.0 < slot).min(slots.len() - 1)].1
 }
 
 /// A reply's bytes in the protocol.

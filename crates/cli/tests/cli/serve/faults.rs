@@ -59,7 +59,7 @@ fn it_says_when_redis_is_away_and_recovers_with_it() {
     assert!(refusal.header("retry-after") == "1" && !refusal.body.contains("hunter2"));
     refusal.refuses(503, "redis://127.0.0.1");
     server.post("/api/heartbeat", json!({"users": [1]})).refuses(503, "redis://127.0.0.1");
-    server.get("/api/lifecycle").refuses(503, "cannot connect");
+    server.get("/api/lifecycle").refuses(503, "the connection failed");
     assert_eq!((server.get("/health").status, server.metric("store_up")), (503, 0));
     wait_until(|| server.get("/api/active").header("cohortkit-cache") == "stale");
     assert_eq!(server.get("/api/active").json()["rows"][0]["users"], 3);
@@ -122,4 +122,47 @@ fn a_user_can_be_forgotten_while_their_events_keep_coming() {
     }
     let has_name = |key: &String| redis.run(&format!("HEXISTS {key} u0"));
     assert!(!redis.keys("*:names:{*").iter().any(has_name));
+}
+
+#[test]
+fn it_reports_a_lone_server_that_goes_back_in_time_and_carries_on() {
+    let folder = Folder::new();
+    let mut redis = RedisServer::start(&[]);
+    let server = Server::start(&folder, &format!("--store {}", redis.url()));
+    let post = |users: std::ops::Range<u64>| {
+        let event = |user| json!({"user": format!("u{user}"), "time": *super::DAY});
+        server.post("/api/events", json!(Vec::from_iter(users.map(event)))).status == 200
+    };
+    assert!(post(0..100));
+    redis.run::<()>("SAVE");
+    assert!(post(100..500));
+    redis.restart();
+
+    wait_until(|| server.fresh("/api/store").body.contains("those days are partial"));
+    assert_eq!(server.active(), 100);
+    // These would get the numbers of the lost users, whom the server must not take for them.
+    wait_until(|| post(500..900));
+    assert!(post(100..500));
+    assert_eq!(server.active(), 900);
+    folder.ok(&format!("cohortkit ingest --store {} --covers {}", redis.url(), *super::DAY));
+    assert!(!server.fresh("/api/store").body.contains("back in time"));
+}
+
+#[test]
+fn it_recovers_from_the_death_of_the_node_in_its_url() {
+    let folder = Folder::new();
+    let mut cluster = RedisCluster::start();
+    let replica = cluster.add_replica(0);
+    let server = Server::start(&folder, &format!("--store {}", cluster.nodes[0].url()));
+    server.post("/api/events", events(0..10)).ok();
+    let heartbeat = || server.post("/api/heartbeat", json!({"users": Vec::from_iter(0..50)}));
+    heartbeat().ok();
+    let offset = |node: &RedisServer| node.info::<u64>("master_repl_offset");
+    wait_until(|| offset(&replica) == offset(&cluster.nodes[0]));
+
+    cluster.nodes[0].kill();
+    replica.run::<()>("CLUSTER FAILOVER TAKEOVER");
+    wait_until(|| server.post("/api/events", events(10..20)).status == 200);
+    wait_until(|| heartbeat().status == 200);
+    assert_eq!(server.active(), 20);
 }
