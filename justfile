@@ -107,7 +107,7 @@ pictures *names:
     scripts/need chromium chromium
     PYTHONPATH=scripts "$(scripts/python-tools)/python" -B crates/server/tests/browser/pictures.py "${CARGO_TARGET_DIR:-target}/release/cohortkit" {{ names }}
 
-# Lint the Python and the JavaScript
+# Lint the Python, the shell scripts and the JavaScript
 lint:
     scripts/lint
 
