@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::{
+    collections::BTreeMap,
+    ops::{Range, RangeInclusive},
+};
 
 use cohortkit_core::{Error, Period, Result, Store, Subject};
 use jiff::civil::Date;
@@ -19,6 +22,9 @@ pub struct Catalog {
     pub origin: Period,
     /// The periods that were written only in part.
     pub partial: PartialPeriods,
+    /// Runs of periods that were loaded before the store had a segment column, or with no column,
+    /// before it had event names.
+    pub lacking: Vec<(Option<String>, Range<i32>)>,
     /// The last day that it includes, for reports.
     pub as_of: Date,
     /// The backend's name, for reports.
@@ -77,6 +83,7 @@ impl Catalog {
         Ok(Self {
             origin: first_recorded.map_or(first, |recorded| recorded.min(first)),
             partial: PartialPeriods::default(),
+            lacking: Vec::new(),
             horizon: store.horizon(calendar.unit())?,
             calendar,
             timeline,
@@ -112,6 +119,17 @@ impl Catalog {
             State::Complete if self.partial.any_in(indexes) => State::Partial,
             state => state,
         }
+    }
+
+    /// Whether any of the periods with these indexes was loaded without a subject's column.
+    pub(crate) fn lacks(&self, subject: &Subject, indexes: Range<i32>) -> bool {
+        let column = match subject {
+            Subject::Event(_) => None,
+            Subject::Segment { column, .. } => Some(column),
+            Subject::Active | Subject::Signup => return false,
+        };
+        let overlaps = |run: &Range<i32>| run.start < indexes.end && indexes.start < run.end;
+        self.lacking.iter().any(|(lacked, run)| lacked.as_ref() == column && overlaps(run))
     }
 
     /// The events' names, in order.

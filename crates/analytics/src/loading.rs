@@ -27,6 +27,7 @@ impl Activity {
             timeline: self.timeline,
             origin: self.timeline.period(0),
             partial: Default::default(),
+            lacking: Vec::new(),
             as_of: self.as_of(),
             backend: backend.into(),
             subjects: subjects.cloned().collect(),

@@ -128,14 +128,25 @@ impl<'a> Planner<'a> {
 
     /// A period's users who had a subject, in any spelling.
     pub fn set(&mut self, subject: &Subject, index: i32) -> SetId {
+        if self.catalog.lacks(subject, index..index + 1) {
+            return self.missing();
+        }
         let period = self.period(index);
         self.spelled(subject, |subject| Key::Period(subject, period))
     }
 
     /// The same for all the periods that have been dropped.
     fn earlier(&mut self, subject: &Subject) -> SetId {
+        if self.catalog.horizon.is_some_and(|it| self.catalog.lacks(subject, i32::MIN..it.index)) {
+            return self.missing();
+        }
         let unit = self.catalog.calendar.unit();
         self.spelled(subject, |subject| Key::Earlier(subject, unit))
+    }
+
+    /// A set that makes every figure that depends on it missing: no store has recorded its period.
+    fn missing(&mut self) -> SetId {
+        self.query.key(Key::active(self.period(i32::MAX - 1)))
     }
 
     fn spelled(&mut self, subject: &Subject, key: impl Fn(Subject) -> Key) -> SetId {

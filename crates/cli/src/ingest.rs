@@ -15,8 +15,8 @@ const HEADROOM: u64 = 4;
 
 /// Load events into a store, to ask questions of later
 ///
-/// The first ingest fixes the backend, the calendar, the periods and the segment columns, and later
-/// ones follow it. Loading a log again, or logs in any order, gives the same answers.
+/// The first ingest fixes the backend, the calendar and the periods. Later ones follow it, and may
+/// add segment columns. Loading a log again, or logs in any order, gives the same answers.
 #[derive(clap::Args)]
 #[command(
     mut_arg("store", |store| store.required(true)),
@@ -78,7 +78,12 @@ impl Ingest {
         let (log, summary) = self.read(&mut definition, stored.is_none(), sample)?.unzip();
         let columns = summary.and_then(|summary| self.columns_to_remember(summary));
         match &stored {
-            Some(stored) => stored.require(&definition)?,
+            Some(stored) if log.is_none() => stored.require(&definition)?,
+            Some(stored) => {
+                require_all_but_columns(stored, &definition)?;
+                // The store takes its new columns from the log, as that is written.
+                definition = stored.clone();
+            }
             None if log.is_none() => bail!("a new store needs a log of events"),
             None => {}
         }
@@ -131,7 +136,11 @@ impl Ingest {
         let mut asked =
             self.shape.over(self.input.calendar.over(stored.cloned().unwrap_or_default()))?;
         asked.events |= self.event.is_some();
-        stored.iter().try_for_each(|stored| stored.require(&asked))?;
+        if let Some(stored) = stored {
+            asked.segments.extend(stored.segments.iter().cloned());
+            asked = asked.normal()?;
+            require_all_but_columns(stored, &asked)?;
+        }
         Ok(asked)
     }
 
@@ -207,6 +216,12 @@ impl Ingest {
         let is_numbered = logs.user.as_ref().is_some_and(|given| user == format!("column {given}"));
         (!is_numbered).then_some(LogColumns { user, time, event })
     }
+}
+
+/// Fails unless a later log suits a store. It may add segment columns and event names.
+fn require_all_but_columns(stored: &Definition, asked: &Definition) -> Result<()> {
+    let segments = stored.segments.clone();
+    Ok(stored.require(&Definition { events: stored.events, segments, ..asked.clone() })?)
 }
 
 /// Refuses a new store's first log, if it must be, before the store is created.

@@ -6,7 +6,7 @@ use cohortkit_core::{Period, Result, Time, Unit};
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Extent, date, hull, spell, witnesses::Witnesses};
+use super::{Extent, date, hull, late_columns::LateColumn, spell, witnesses::Witnesses};
 use crate::{Calendar, calendar::NANOS_PER_SECOND};
 
 /// A live writer may be away for this many seconds, as in a restart, and still have run throughout.
@@ -55,6 +55,8 @@ pub struct Coverage {
     /// Days that are partial, since a lone server went back in time and lost their latest events.
     #[serde(skip_serializing_if = "RangeSet::is_empty")]
     pub(super) cut_short: RangeSet<i32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) late_columns: Vec<LateColumn>,
     /// How many erasures have begun. Writers drop what they remember when this changes.
     pub(super) erasures: u64,
 }
@@ -124,13 +126,18 @@ impl Coverage {
 
     /// Whether any of these days may have users.
     pub fn may_have_users(&self, days: &Range<i32>) -> bool {
+        !days.is_empty() && self.used_days().overlaps(days)
+    }
+
+    /// The days that may have users.
+    pub(super) fn used_days(&self) -> RangeSet<i32> {
         let signups = self.shown().filter(|_| self.signups_from.is_some());
         let thin = self.extents().map(|extent| extent.days.clone());
         let mut used = self.reached();
         used.extend(
             self.uncovered.iter().chain(self.torn.iter()).cloned().chain(thin).chain(signups),
         );
-        !days.is_empty() && used.overlaps(days)
+        used
     }
 
     /// Whether an ingest is running, or was interrupted.
@@ -224,6 +231,7 @@ impl Coverage {
             set.remove(days.clone());
         }
         self.mend(days.clone());
+        self.forget_lacking(days);
         let second = |day| calendar.day_instants(date(day)).start / NANOS_PER_SECOND;
         self.running.remove(second(days.start)..second(days.end));
         self.live_since.take_if(|day| days.contains(day) && self.running.is_empty());
@@ -294,6 +302,7 @@ impl Coverage {
     pub fn explain(&self) -> Vec<String> {
         let span = self.span().unwrap_or_default();
         let mut notes = self.explain_faults();
+        notes.extend(self.explain_late_columns());
         if let Some(days) = list(self.gaps()) {
             notes.push(format!(
                 "no ingest has covered {days}, so those days are missing: \

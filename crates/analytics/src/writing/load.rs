@@ -195,6 +195,7 @@ impl Writer {
         let event_days = load.log.into_iter().flat_map(|log| log.rows_by_day.iter());
         let event_days = Vec::from_iter(event_days.map(|(day, _)| day..day + 1));
         self.record.update(store, |record| {
+            load.log.into_iter().for_each(|log| record.add_columns_of(log));
             let coverage = &mut record.coverage;
             let span = coverage.span().unwrap_or_default();
             let shown = event_days.iter().filter(|days| span.contains(&days.start)).cloned();
@@ -267,6 +268,12 @@ impl Load<'_> {
         coverage.signups_from = coverage.signups_from.into_iter().chain(self.signups_from).min();
 
         let Some(log) = self.log else { return };
+        // A thin end counts only where it is the store's own, and not another log's day.
+        let firm = coverage.firm();
+        let thin = firm.gaps(&self.extent.days);
+        for days in Vec::from_iter(thin.chain([self.days()])) {
+            coverage.note_columns_of(log, &days);
+        }
         let reached = hull(days(&(log.earliest_event()..=log.latest_event())), self.days());
         coverage.unfinished.retain(|name, days| match coverage.witnesses.get(name) {
             Some(witnesses) if witnesses.has_rows() => !witnesses.are_in(log),

@@ -17,6 +17,7 @@ mod bulk;
 mod coverage;
 mod definition;
 mod events;
+mod late_columns;
 mod load;
 mod record;
 mod rollback;

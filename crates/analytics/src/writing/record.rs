@@ -178,7 +178,8 @@ impl Record {
         let partial = PartialPeriods(self.coverage.partial(&calendar)?);
         let as_of = finished_day.unwrap_or(date(last_day));
         let catalog = Catalog::new(store, calendar, timeline, as_of)?;
-        Ok(Some(Catalog { origin: first, partial, ..catalog }))
+        let lacking = self.coverage.lacking(&catalog.calendar)?;
+        Ok(Some(Catalog { origin: first, partial, lacking, ..catalog }))
     }
 }
 

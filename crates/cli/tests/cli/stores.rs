@@ -187,7 +187,7 @@ fn a_store_refuses_what_conflicts_with_it() {
         ("ingest log.csv --backend set", "backend is roaring, not set"),
         ("ingest log.csv --tz UTC", "the zone Europe/Paris"),
         ("ingest log.csv --period day", "the periods day,week"),
-        ("ingest log.csv --segment user", "no segment columns"),
+        ("ingest --covers 2026-06-05 --segment user", "no segment columns"),
         ("ingest log.csv --keep month=1", "no months"),
         ("ingest log.csv --keep 3", "such as --keep day=3"),
         ("ingest --covers 2026-06-01 --replace", "need a log"),
@@ -367,6 +367,27 @@ fn assert_fixture_opens(name: &str) {
             assert_eq!(answers(&old), answers(&new), "{old}");
         }
     }
+}
+
+#[test]
+fn a_later_ingest_adds_a_column_and_names_which_earlier_days_lack_until_they_are_loaded_again() {
+    let rows = |day: &str| format!("user,time,what,plan\nada,{day},pay,pro\nbob,{day},view,free\n");
+    let folder = Folder::with("1.csv", &rows("2026-06-01"));
+    folder.write("2.csv", rows("2026-06-02"));
+    folder.ok("cohortkit ingest 1.csv --store s");
+    let notes = folder.run("cohortkit ingest 2.csv --store s --segment plan --event what").err;
+    assert!(notes.contains("2026-06-01..2026-06-01 were loaded without \"plan\""), "{notes}");
+
+    let users =
+        |flags: &str| column(&folder, &format!("active --store s --window 1 {flags}"), "users");
+    assert_eq!(users(""), "2,2");
+    for flags in ["--where plan=pro", "--where plan!=pro", "--did pay"] {
+        assert_eq!(users(flags), ",1", "{flags}");
+        assert_eq!(users(&format!("{flags} --period week")), "", "{flags}");
+    }
+    folder.ok("cohortkit ingest 1.csv --store s");
+    assert_eq!(users("--where plan=pro --did pay"), "1,1");
+    assert_eq!(users("--where plan=pro --period week"), "1");
 }
 
 #[test]
