@@ -113,6 +113,9 @@ pub struct Header {
     pub migration: Migration,
     #[serde(default, skip_serializing_if = "is_default")]
     pub doubts: Doubts,
+    /// Goes up whenever a writer begins to recover from a rollback.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recoveries: u64,
     /// Goes up with each change that a query must not straddle.
     pub revision: u64,
     #[serde(default, skip_serializing_if = "Erasures::is_unused")]
@@ -163,6 +166,7 @@ impl Header {
             void: RangeSet::new(),
             migration: Migration::Done,
             doubts: Doubts::default(),
+            recoveries: 0,
             revision: 0,
             erasures: Erasures::default(),
             has_ever: false,

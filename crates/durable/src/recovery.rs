@@ -11,11 +11,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cohortkit_core::{Key, Result};
+use cohortkit_core::{Key, Result, Unit};
 
 use crate::{
     DurableStore, Name, Target,
-    catalog::{Header, Index, Shelf, index_range},
+    catalog::{Header, Index, Shelf, index_range, periods},
     checkpoint::Rollback,
     dictionary::Trie,
     ledger::{Changes, Ledger},
@@ -32,6 +32,7 @@ impl DurableStore {
         let Ledger { direct, numbered, .. } = &rollback.newest;
         let header = self.change_header(|header| {
             header.revision += 1;
+            header.recoveries += 1;
             header.doubts.extend(&doubts);
             let indexes = std::mem::take(&mut header.doubts.torn.indexes);
             header.void.extend(indexes);
@@ -54,7 +55,10 @@ impl DurableStore {
         if doubts.torn.history {
             self.space.delete(&[Name { path: BEGUN, part: 0 }])?;
         }
-        let shelves = header.shelves();
+        // A writer that was cut off may have made an index that the header does not list yet.
+        let written = |unit: Unit| periods(unit, &doubts.torn.added[unit as usize]);
+        let mut shelves = header.shelves();
+        shelves.extend(Unit::ALL.into_iter().flat_map(written).map(Shelf::Period));
         let listed = shelves.iter().copied().zip(header.indexes(&*self.space, &shelves)?);
         let listed = Found::from_iter(listed.map(|(shelf, it)| (shelf, it.unwrap_or_default())));
         let found = self.find_chunks()?;
@@ -91,6 +95,15 @@ impl DurableStore {
         Ok(())
     }
 
+    /// Fails if a recovery has made any of these ids void since they were resolved.
+    pub(crate) fn require_no_void(&self, header: &Header, sets: &Sets) -> Result<()> {
+        let mut ids = sets.values().flat_map(|parts| parts.values()).flatten();
+        if !header.void.is_empty() && ids.any(|&id| header.is_void(id)) {
+            return Err(self.space.error("a server restarted or failed over while writing"));
+        }
+        Ok(())
+    }
+
     /// Takes void ids out of the chunks that a failed write may have reached after a recovery's sweep.
     pub(crate) fn take_back_void(&self, sets: &Sets) -> Result<()> {
         let header = self.header()?;
@@ -104,6 +117,26 @@ impl DurableStore {
                     self.remove_from_chunks(&[(target, &void)])?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Unlists those of some new chunks that a rollback took before they were listed. A recovery
+    /// that came between the two could not have known of them.
+    pub(crate) fn unlist_vanished(&self, new: &[(Shelf, Index)]) -> Result<()> {
+        // The first try may only discover that its connection is broken.
+        let found = self.find_chunks().or_else(|_| self.find_chunks())?;
+        for (shelf, listed) in new {
+            self.space.update(&[&shelf.index_path()], |_, index: &mut Option<Index>| {
+                for (name, parts) in listed {
+                    let present = found.get(shelf).and_then(|index| index.get(name));
+                    let present = present.cloned().unwrap_or_default();
+                    if let Some(now) = index.as_mut().and_then(|index| index.get_mut(name)) {
+                        parts.iter().flat_map(|it| present.gaps(it)).for_each(|it| now.remove(it));
+                    }
+                }
+                Ok(())
+            })?;
         }
         Ok(())
     }

@@ -90,7 +90,9 @@ impl DurableStore {
             self.mark(&Key::Seen, &Vec::from_iter(parts.into_values().flatten()))?;
         }
         let header = self.begin_write()?;
+        self.require_no_void(&header, &sets)?;
         let header = self.add(header, &mut sets, &periods);
+        let header = header.and_then(|after| self.require_no_void(&after, &sets).map(|()| after));
         // The write's own error is the one to report.
         let header = header.inspect_err(|_| _ = self.take_back_void(&sets))?;
         self.end_write(header, sets)
@@ -216,12 +218,20 @@ impl DurableStore {
             }
             Ok(())
         })?;
+        if !unlisted.is_empty() && self.header()?.recoveries != header.recoveries {
+            self.unlist_vanished(&unlisted)?;
+        }
+        let recoveries = header.recoveries;
         let header = self.change_header(|header| {
             shelves.iter().for_each(|&shelf| header.list(shelf));
-            header.doubts.torn.known &= !chunks.iter().any(|(key, ..)| **key == Key::Known);
+            // A write that a recovery has cut across may be torn itself, and so settles no doubt.
+            let is_whole = header.recoveries == recoveries;
+            if is_whole && chunks.iter().any(|(key, ..)| **key == Key::Known) {
+                header.doubts.torn.known = false;
+            }
             for &period in periods {
                 // A store that has notes leaves it to their owner to say when a period is whole.
-                if header.notes.data.is_null() {
+                if is_whole && header.notes.data.is_null() {
                     header.doubts.settle(period);
                 }
                 if !header.is_dropped(period) {

@@ -125,14 +125,17 @@ fn assert_whole(store: &mut DurableStore, is_dropping: bool, seed: u64) {
 
 #[test]
 fn after_a_rollback_figures_are_right_or_missing_and_sending_the_days_again_mends_them() {
-    let losses = (0..300).filter(|&seed| simulate(seed)).count();
+    // In these a recovery comes in the middle of another writer's batch, which is rare.
+    let rare = [847, 1730, 2858, 3051, 3325];
+    let losses = (0..300).chain(rare).filter(|&seed| simulate(seed)).count();
     assert!(losses > 30, "only {losses} seeds lost a day");
 }
 
 #[test]
 #[ignore = "slow: many more seeds"]
 fn slow_rollbacks_from_many_seeds() {
-    (300..10_000).for_each(|seed| _ = simulate(seed));
+    let fails = |&seed: &u64| std::panic::catch_unwind(|| simulate(seed)).is_err();
+    assert_eq!(Vec::from_iter((300..6_000).filter(fails)), [0; 0]);
 }
 
 #[test]

@@ -160,6 +160,13 @@ fn it_recovers_from_the_death_of_the_node_in_its_url() {
     let offset = |node: &RedisServer| node.info::<u64>("master_repl_offset");
     wait_until(|| offset(&replica) == offset(&cluster.nodes[0]));
 
+    // Until every node has heard from the replica, none could say where the slots have gone.
+    let port = format!(":{}@", replica.port());
+    let is_linked = |line: &str| line.contains(&port) && line.contains(" connected");
+    let knows = |node: &RedisServer| node.run::<String>("CLUSTER NODES").lines().any(is_linked);
+    wait_until(|| cluster.nodes.iter().all(knows));
+    wait_until(|| replica.run::<String>("CLUSTER INFO").contains("cluster_state:ok"));
+
     cluster.nodes[0].kill();
     replica.run::<()>("CLUSTER FAILOVER TAKEOVER");
     wait_until(|| server.post("/api/events", events(10..20)).status == 200);
