@@ -213,10 +213,14 @@ impl DurableStore {
         }
     }
 
+    /// Whether a batch has begun on a space of several nodes.
+    pub(crate) fn is_on_cluster(&self) -> bool {
+        self.state().batch.as_ref().is_some_and(|batch| !batch.followers.is_empty())
+    }
+
     /// On a cluster, makes sure that the loss of any write so far would be noticed.
     pub(crate) fn secure_writes(&self) -> Result<()> {
-        let is_cluster = self.state().batch.as_ref().is_some_and(|it| !it.followers.is_empty());
-        if is_cluster { self.checkpoint() } else { Ok(()) }
+        if self.is_on_cluster() { self.checkpoint() } else { Ok(()) }
     }
 
     /// Ends the batch with a checkpoint. A handle that has written before also looks for a rollback

@@ -218,7 +218,8 @@ impl DurableStore {
             }
             Ok(())
         })?;
-        if !unlisted.is_empty() && self.header()?.recoveries != header.recoveries {
+        let could_be_torn = !unlisted.is_empty() && self.is_on_cluster();
+        if could_be_torn && self.header()?.recoveries != header.recoveries {
             self.unlist_vanished(&unlisted)?;
         }
         let recoveries = header.recoveries;

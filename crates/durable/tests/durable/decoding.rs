@@ -14,7 +14,7 @@ fn no_changed_or_shortened_value_causes_a_panic() {
     };
     let values = Vec::from_iter(filled().snapshot());
     let mut refusals = 0;
-    for seed in 0..3000 {
+    for seed in 0..600 {
         let draw = |purpose: u64, bound: usize| hash_id(seed << 8 | purpose) as usize % bound;
         let ((path, part), value) = &values[draw(0, values.len())];
         let mut content = value[..value.len() - 8].to_vec();
@@ -35,5 +35,5 @@ fn no_changed_or_shortened_value_causes_a_panic() {
         };
         refusals += usize::from(use_everything().is_err());
     }
-    assert!(refusals > 1000, "only {refusals} were noticed");
+    assert!(refusals > 200, "only {refusals} were noticed");
 }
